@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(Gleaner VERSION 0.1.0 LANGUAGES CXX)
+
+option(GLEANER_TESTS "Build the tests" ON)
+option(GLEANER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GLEANER_PCH "Precompile third-party headers" ON)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# In layer order: a folder may use only those before it.
+foreach(folder classad base config job wire collector negotiator schedd shadow startd master tools examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(GLEANER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
