@@ -1,0 +1,39 @@
+// wire/connection.h: the part that every kind of link shares: handshake, version agreement, buffering and framing.
+// It never waits. Its owner calls it again once the descriptor is ready.
+#pragma once
+
+#include "wire/frame.h"
+#include "wire/stream.h"
+
+namespace gleaner::wire {
+
+class Connection {
+ public:
+  explicit Connection(StreamPtr stream);
+
+  int fd() const { return stream_->fd(); }
+  const Peer& peer() const { return stream_->peer(); }
+  bool agreed() const { return agreed_; }  // The peer is known, and speaks a version that we do.
+
+  void queue(const Frame& frame) { append_frame(out_, frame); }
+  std::size_t queued() const { return out_.size() - out_start_; }
+  // Writes as much as the stream takes.
+  Status flush();
+  bool wants_to_write() const { return wants_to_write_; }
+
+  // Reads some of what has arrived. False if nothing had.
+  Result<bool> fill();
+  // The next whole frame that fill() has read.
+  Result<std::optional<Frame>> next();
+
+ private:
+  Result<bool> shake_hands();
+  Status agree(const Frame& hello);
+
+  StreamPtr stream_;
+  std::string in_, out_;
+  std::size_t in_start_ = 0, out_start_ = 0;
+  bool shaken_ = false, agreed_ = false, wants_to_write_ = false;
+};
+
+}  // namespace gleaner::wire

@@ -1,0 +1,52 @@
+// wire/publisher.h: keeps a daemon's ads current at the collector, through any number of lost links.
+// Only what changed is sent, and all changes made in one turn of the loop go together.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "classad/classad.h"
+#include "wire/collector.pb.h"
+#include "wire/uplink.h"
+
+namespace gleaner::wire {
+
+class Publisher {
+ public:
+  struct Handlers {
+    Callback connected;     // A new link: subscribe again.
+    Callback synchronised;  // The collector has every ad that there was when the link opened.
+    std::function<void(const pb::FromCollector&)> message;
+  };
+
+  Publisher(Loop& loop, Credentials credentials, Address collector, Handlers handlers);
+
+  // Sets MyType and Name in the ad.
+  void publish(pb::AdType type, const std::string& name, classad::ClassAd ad);
+  void withdraw(pb::AdType type, const std::string& name);
+  // Goes after every change made so far. Dropped if there is no link.
+  void send(pb::ToCollector message);
+
+ private:
+  using Key = std::pair<pb::AdType, std::string>;
+  struct Entry {
+    std::optional<classad::ClassAd> wanted, sent;
+  };
+
+  void opened();
+  void receive(const Frame& frame);
+  void flush();
+
+  Handlers handlers_;
+  std::map<Key, Entry> ads_;
+  std::set<Key> changed_;
+  std::vector<pb::ToCollector> waiting_;
+  bool announce_ = false;
+  Soon flush_;
+  Uplink uplink_;
+};
+
+// MyType for each kind of ad: "Machine", "Scheduler" and so on.
+std::string_view my_type(pb::AdType type);
+
+}  // namespace gleaner::wire
