@@ -27,13 +27,14 @@ class Config {
   // `text` as the main file. _CONDOR_ variables are not read.
   static Result<Config> from_text(std::string_view text, const Scope& scope = {});
 
-  // Expanded. Nothing if undefined or empty. Loading refuses a configuration with a value that can't be expanded.
+  // Expanded. Nothing if undefined or empty. A knob that can't be expanded is refused on loading; any other such
+  // macro is a warning, and is undefined here.
   std::optional<std::string> find(std::string_view name) const;
   std::string text(std::string_view name) const;               // "" if undefined.
   std::vector<std::string> list(std::string_view name) const;  // Split at commas and white space.
 
   // These evaluate the value as a ClassAd expression. An undefined knob is an error, as is a negative duration.
-  // Errors name the file and line that set the knob.
+  // A duration may also be written 30s, 5m, 2h or 1d. Errors name the file and line that set the knob.
   Result<std::int64_t> integer(std::string_view name) const;
   Result<double> real(std::string_view name) const;
   Result<bool> boolean(std::string_view name) const;
@@ -55,7 +56,12 @@ class Config {
 
  private:
   friend class Loader;
-  struct State;
+  struct State {
+    Scope scope;
+    Macros macros;
+    std::vector<std::string> sources;
+    std::vector<Diagnostic> warnings;  // From `warning :` statements.
+  };
   explicit Config(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
   std::shared_ptr<const State> state_;

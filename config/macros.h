@@ -64,6 +64,8 @@ class Macros {
   const Macro* find(std::string_view name) const;
   // The unexpanded value, assigned or default; "" if there is none.
   std::string raw(std::string_view name) const;
+  // `name` less the first of this table's prefixes that it has.
+  std::string_view unprefixed(std::string_view name) const;
   // Every assignment, under the spelling that it first had.
   const Table& table() const { return table_; }
 

@@ -1,0 +1,1 @@
+gleaner_library(config LINK gleaner_base gleaner_classad)

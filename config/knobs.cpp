@@ -1,0 +1,125 @@
+#include "config/knobs.h"
+
+namespace gleaner::config {
+namespace {
+
+// After a change here, run config_tests with UPDATE_DOCS=1 to bring docs/configuration.md into step.
+// clang-format off
+constexpr Knob kKnobs[] = {
+    // Where configuration comes from.
+    {"LOCAL_CONFIG_DIR", "", "Folders whose files are read after the main file, in byte order."},
+    {"LOCAL_CONFIG_DIR_EXCLUDE_REGEXP", "", "Names to skip in those folders, in place of dot files and editors' and packages' backups."},
+    {"LOCAL_CONFIG_FILE", "", "Files to read after those folders, or one command followed by a vertical bar."},
+    {"REQUIRE_LOCAL_CONFIG_FILE", "True", "Whether a missing `LOCAL_CONFIG_FILE` is an error."},
+
+    // Daemons and their folders.
+    {"DAEMON_LIST", "MASTER", "The daemons that this machine runs."},
+    {"LOCAL_DIR", "/var/lib/gleaner", "The folder under which this machine's state is kept."},
+    {"RUN", "$(LOCAL_DIR)/run", "The folder of the daemons' sockets."},
+    {"LOG", "$(LOCAL_DIR)/log", "The folder of the daemons' logs."},
+    {"SPOOL", "$(LOCAL_DIR)/spool", "The folder of the queue, the history and checkpoints."},
+    {"EXECUTE", "$(LOCAL_DIR)/execute", "The folder of running jobs' sandboxes."},
+    {"CREDENTIALS_DIR", "$(LOCAL_DIR)/credentials", "The folder of this machine's key and certificates."},
+    {"ALL_DEBUG", "", "`D_FULLDEBUG` or `D_ALL` makes every daemon log in detail."},
+
+    // Names and addresses.
+    {"CONDOR_HOST", "$(FULL_HOSTNAME)", "The pool's manager."},
+    {"COLLECTOR_HOST", "$(CONDOR_HOST)", "The collector's host, with `:PORT` if that is not 9618."},
+    {"NETWORK_INTERFACE", "*", "The address that a manager or submit host listens on; `*` is all of them."},
+    {"SHARED_PORT_PORT", "9618", "The one TCP port that a manager or submit host listens on."},
+    {"SUBMIT_ADDRESS", "$(FULL_HOSTNAME):$(SHARED_PORT_PORT)", "The host and port at which workstations reach this submit host."},
+    {"NETWORK_HOSTNAME", "", "This machine's name, in place of the kernel's."},
+    {"DEFAULT_DOMAIN_NAME", "", "The domain to add to a host name that has none."},
+    {"FULL_HOSTNAME", "", "This machine's name with its domain; DNS is not consulted."},
+    {"HOSTNAME", "", "`FULL_HOSTNAME` up to its first dot."},
+    {"UID_DOMAIN", "$(FULL_HOSTNAME)", "Machines with the same value have the same users."},
+    {"FILESYSTEM_DOMAIN", "$(FULL_HOSTNAME)", "Machines with the same value share a file system."},
+
+    // The collector and the negotiator.
+    {"CLASSAD_LIFETIME", "900", "Seconds for which the collector keeps an ad from `condor_advertise`."},
+    {"NEGOTIATOR_PRE_JOB_RANK", "", "Ranks the machines that suit a job, ahead of the job's own `Rank`."},
+    {"NEGOTIATOR_POST_JOB_RANK", "", "Ranks the machines that every other rank leaves level."},
+
+    // Submission and the queue.
+    {"QUEUE_SUPER_USERS", "root", "The users who administer the pool and may change anyone's jobs."},
+    {"JOB_DEFAULT_REQUESTCPUS", "1", "`request_cpus` for a job that gives none."},
+    {"JOB_DEFAULT_REQUESTMEMORY", "ifThenElse(MemoryUsage =!= undefined, MemoryUsage, 128)", "`request_memory`, in MiB, for a job that gives none."},
+    {"JOB_DEFAULT_REQUESTDISK", "DiskUsage", "`request_disk`, in KiB, for a job that gives none."},
+    {"JOB_DEFAULT_LEASE_DURATION", "2400", "Seconds for which a job keeps running while its submit host can't be reached."},
+    {"SYSTEM_PERIODIC_HOLD", "", "Holds any job for which it is true."},
+    {"SYSTEM_PERIODIC_RELEASE", "", "Releases any held job for which it is true."},
+    {"SYSTEM_PERIODIC_REMOVE", "", "Removes any job for which it is true."},
+    {"MAIL", "/usr/bin/mail", "The program that sends a job's `notification`."},
+
+    // What a workstation offers.
+    {"NUM_CPUS", "$(DETECTED_CPUS)", "The cores that a workstation offers."},
+    {"MEMORY", "$(DETECTED_MEMORY)", "The memory that a workstation offers, in MiB."},
+    {"JAVA", "java", "The Java runtime for the java universe."},
+    {"STARTD_ATTRS", "", "Macros to publish as attributes of the machine."},
+    {"STARTD_CRON_JOBLIST", "", "Names of programs whose output, as `Name = value` lines, joins the machine's ad."},
+    {"STARTD_CRON_*_EXECUTABLE", "", "The program of that name."},
+    {"STARTD_CRON_*_ARGS", "", "Its arguments."},
+    {"STARTD_CRON_*_PERIOD", "", "The time between its runs, in seconds or with `s`, `m` or `h`."},
+    {"STARTD_CRON_*_MODE", "Periodic", "`Periodic`, `WaitForExit` or `OneShot`."},
+    {"STARTD_CRON_*_PREFIX", "", "Text to put before the name of each of its attributes."},
+
+    // A workstation's policy.
+    {"START", "True", "Whether the machine accepts a job now."},
+    {"IS_OWNER", "False", "Whether an unclaimed machine shows as `Owner` and is offered to nobody."},
+    {"RANK", "0", "How much the machine prefers a job."},
+    {"WANT_SUSPEND", "False", "Whether a running job is subject to `SUSPEND`; otherwise it is subject to `PREEMPT`."},
+    {"SUSPEND", "False", "Whether to freeze a running job."},
+    {"CONTINUE", "True", "Whether to thaw a frozen job."},
+    {"PREEMPT", "False", "Whether to evict a job."},
+    {"WANT_VACATE", "True", "Whether an evicted job is given time to checkpoint or end by itself."},
+    {"MachineMaxVacateTime", "10 * 60", "The most seconds that it is given."},
+    {"KILL", "False", "Whether to cut that time short."},
+    {"StartIdleTime", "15 * $(MINUTE)", "Under `use POLICY : Workstation`, the seconds without a touch before a job starts."},
+    {"ContinueIdleTime", "min({5 * $(MINUTE), $(StartIdleTime)})", "Under that policy, the seconds without a touch before a frozen job goes on."},
+    {"MaxSuspendTime", "10 * $(MINUTE)", "Under that policy, the seconds that a job stays frozen before it leaves."},
+
+    // Values for use in other values.
+    {"MINUTE", "60", "Seconds in a minute."},
+    {"HOUR", "3600", "Seconds in an hour."},
+    {"ARCH", "", "This machine's processor, such as `X86_64`."},
+    {"OPSYS", "LINUX", "This machine's operating system."},
+    {"DETECTED_CPUS", "", "The hardware threads that this process may use."},
+    {"DETECTED_CPUS_LIMIT", "$(DETECTED_CPUS)", "The same, under another of HTCondor's names."},
+    {"DETECTED_CORES", "", "The machine's hardware threads."},
+    {"DETECTED_PHYSICAL_CPUS", "", "The machine's cores, counting each once however many threads it has."},
+    {"DETECTED_MEMORY", "", "The machine's memory, in MiB."},
+    {"IP_ADDRESS", "", "`NETWORK_INTERFACE` if that is an address, or else one of this machine's IPv4 addresses."},
+    {"USERNAME", "", "The user who runs this program."},
+    {"PID", "", "This program's process id."},
+    {"PPID", "", "Its parent's process id."},
+    {"SUBSYSTEM", "", "The daemon that is reading the configuration, or `TOOL`."},
+    {"LOCALNAME", "$(SUBSYSTEM)", "That daemon's own name, where a machine runs several of a kind."},
+    {"CONFIG_ROOT", "", "The folder of the main configuration file."},
+    {"BIN", "", "The folder of Gleaner's programs."},
+    {"CONDOR_VERSION", "", "The HTCondor version that `if version` compares with."},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Knob> knobs() { return kKnobs; }
+
+bool fits_pattern(std::string_view pattern, std::string_view name) {
+  const std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return iequals(pattern, name);
+  const std::string_view suffix = pattern.substr(star + 1);
+  return name.size() >= pattern.size() && istarts_with(name, pattern.substr(0, star)) &&
+         iequals(name.substr(name.size() - suffix.size()), suffix);
+}
+
+const Knob* find_knob(std::string_view name) {
+  for (const Knob& knob : kKnobs) {
+    if (iequals(knob.name, name)) return &knob;
+  }
+  for (const Knob& knob : kKnobs) {
+    if (fits_pattern(knob.name, name)) return &knob;
+  }
+  return nullptr;
+}
+
+}  // namespace gleaner::config
