@@ -16,6 +16,11 @@ foreach(folder classad base config job wire collector negotiator schedd shadow s
   endif()
 endforeach()
 
+# scripts/install-criu fills build/criu, and a startd looks beside its own bin folder.
+if(NOT PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build AND NOT EXISTS ${PROJECT_BINARY_DIR}/criu)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/build/criu ${PROJECT_BINARY_DIR}/criu SYMBOLIC)
+endif()
+
 if(GLEANER_TESTS)
   enable_testing()
   add_subdirectory(tests)
