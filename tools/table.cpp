@@ -1,0 +1,23 @@
+// Every tool, in the order of `gleaner help`. Each is defined in its own file as `extern const Tool kNameTool{...}`.
+#include "tools/tool.h"
+
+// clang-format off
+#define GLEANER_TOOLS(TOOL) \
+  TOOL(kPoolTool) \
+  TOOL(kCompileTool) \
+  TOOL(kVersionTool) \
+  TOOL(kHelpTool)
+// clang-format on
+
+namespace gleaner::tools {
+
+#define GLEANER_DECLARE(tool) extern const Tool tool;
+GLEANER_TOOLS(GLEANER_DECLARE)
+
+std::span<const Tool* const> all_tools() {
+#define GLEANER_ADDRESS(tool) &(tool),
+  static constexpr const Tool* kTools[] = {GLEANER_TOOLS(GLEANER_ADDRESS)};
+  return kTools;
+}
+
+}  // namespace gleaner::tools
