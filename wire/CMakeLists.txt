@@ -1,5 +1,6 @@
 gleaner_protocol(common)
 gleaner_protocol(collector)
+gleaner_protocol(files)
 gleaner_protocol(run)
 gleaner_protocol(schedd LINK gleaner_common_pb)
 gleaner_protocol(shadow LINK gleaner_common_pb gleaner_run_pb)
