@@ -1,0 +1,1 @@
+gleaner_library(job LINK gleaner_base gleaner_classad gleaner_config)
