@@ -8,19 +8,20 @@ function(gleaner_library name)
   target_link_libraries(gleaner_${name} PUBLIC ${arg_LINK})
 endfunction()
 
-# gleaner_protocol(NAME [LINK target...]): wire/NAME.proto, as the library gleaner_NAME_pb and the header
-# wire/NAME.pb.h. One library each, so that a change to one protocol rebuilds only those who speak it.
+# gleaner_protocol(NAME [LINK target...]): the current folder's NAME.proto, as the library gleaner_NAME_pb and
+# the header FOLDER/NAME.pb.h. One library each, so that a change to one protocol rebuilds only those who speak it.
 function(gleaner_protocol name)
   cmake_parse_arguments(arg "" "" "LINK" ${ARGN})
   set(generated ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${generated})
+  file(RELATIVE_PATH stem ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   add_custom_command(
-    OUTPUT ${generated}/wire/${name}.pb.cc ${generated}/wire/${name}.pb.h
-    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} wire/${name}.proto
-    DEPENDS ${PROJECT_SOURCE_DIR}/wire/${name}.proto)
-  add_custom_target(generate_${name}_pb DEPENDS ${generated}/wire/${name}.pb.h)
+    OUTPUT ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} ${stem}.proto
+    DEPENDS ${PROJECT_SOURCE_DIR}/${stem}.proto)
+  add_custom_target(generate_${name}_pb DEPENDS ${generated}/${stem}.pb.h)
   add_dependencies(generated_sources generate_${name}_pb)
-  add_library(gleaner_${name}_pb STATIC ${generated}/wire/${name}.pb.cc)
+  add_library(gleaner_${name}_pb STATIC ${generated}/${stem}.pb.cc)
   add_dependencies(gleaner_${name}_pb generate_${name}_pb)
   target_include_directories(gleaner_${name}_pb SYSTEM PUBLIC ${generated})
   target_compile_options(gleaner_${name}_pb PRIVATE -w)

@@ -21,7 +21,7 @@ class BlockingLink {
   Status call(const Message& request, Message& reply);
 
  private:
-  Status wait(bool to_read);
+  Status wait();
   Diagnostic explain(const Diagnostic& problem) const;
 
   Connection connection_;

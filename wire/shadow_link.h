@@ -9,6 +9,7 @@
 
 #include "job/ids.h"
 #include "wire/frame.h"
+#include "wire/redial.h"
 #include "wire/sockets.h"
 
 namespace gleaner::wire {
@@ -52,9 +53,11 @@ class ShadowLink final : public ShadowCalls {
  private:
   Status transmit();
   Status receive_one();
+  void drop_link();
 
   ShadowRoute route_;
-  Fd cancelled_;
+  CancelFlag cancelled_;
+  Backoff backoff_;
   job::RunId run_;
   std::unique_ptr<BlockingLink> link_;
   bool attached_ = false;

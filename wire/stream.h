@@ -23,12 +23,14 @@ class Stream {
   // Call until it asks for no wait. After that the peer is known.
   virtual Result<Wait> handshake() = 0;
   virtual const Peer& peer() const = 0;
-  // The end of the stream is a failure with the code ECONNRESET.
+  // The end of the stream is the failure link_closed(), whose code is ECONNRESET.
   virtual Result<Progress> read(std::span<char> buffer) = 0;
   virtual Result<Progress> write(std::string_view bytes) = 0;
 };
 
 using StreamPtr = std::unique_ptr<Stream>;
+
+Diagnostic link_closed();
 
 // A Unix socket, whose peer the kernel names.
 StreamPtr local_stream(Fd socket);

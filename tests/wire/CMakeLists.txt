@@ -1,0 +1,1 @@
+gleaner_test(wire LINK gleaner_wire)

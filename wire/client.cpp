@@ -1,0 +1,162 @@
+#include "wire/client.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "classad/codec.h"
+#include "wire/blocking_link.h"
+#include "wire/convert.h"
+#include "wire/startd.pb.h"
+
+namespace gleaner::wire {
+namespace {
+
+// A commit of a million jobs is the longest thing that a tool waits for.
+constexpr Duration kScheddPatience = 5min;
+
+template <class Batch>
+Status pour(const Batch& batch, const AdSink& sink) {
+  for (const std::string& bytes : batch.ads()) {
+    TRY_ASSIGN(classad::ClassAd ad, decode_ad(bytes));
+    sink(std::move(ad));
+  }
+  return {};
+}
+
+Result<pb::FromSchedd> ask(BlockingLink& link, const pb::ToSchedd& request) {
+  pb::FromSchedd reply;
+  TRY(link.call(request, reply));
+  return reply;
+}
+
+}  // namespace
+
+std::string socket_path(const config::Config& config, std::string_view daemon, std::string_view local_name) {
+  return fmt::format("{}/{}{}{}.sock", config.text("RUN"), lower(daemon), local_name.empty() ? "" : "-",
+                     lower(local_name));
+}
+
+ScheddClient::ScheddClient(std::unique_ptr<BlockingLink> link) : link_(std::move(link)) {}
+ScheddClient::ScheddClient(ScheddClient&&) noexcept = default;
+ScheddClient::~ScheddClient() = default;
+
+Result<ScheddClient> ScheddClient::connect(const config::Config& config) {
+  TRY_ASSIGN(auto link, BlockingLink::to_local(socket_path(config, "schedd"), "schedd", kScheddPatience));
+  return ScheddClient(std::move(link));
+}
+
+Result<std::int32_t> ScheddClient::new_cluster() {
+  pb::ToSchedd request;
+  request.set_new_cluster(true);
+  TRY_ASSIGN(const pb::FromSchedd reply, ask(*link_, request));
+  return reply.cluster();
+}
+
+Status ScheddClient::add_cluster(std::int32_t cluster, const classad::ClassAd& cluster_ad) {
+  TRY(send_added());
+  added_.mutable_add_jobs()->set_cluster(cluster);
+  added_.mutable_add_jobs()->set_cluster_ad(classad::encode(cluster_ad));
+  added_bytes_ = added_.add_jobs().cluster_ad().size() + 1;
+  return {};
+}
+
+Status ScheddClient::add_job(const classad::ClassAd& differences) {
+  constexpr std::size_t kCostOfAJob = 64;  // So that a batch of jobs with no differences is bounded too.
+  std::string bytes = classad::encode(differences);
+  added_bytes_ += bytes.size() + kCostOfAJob;
+  added_.mutable_add_jobs()->add_job_ads(std::move(bytes));
+  return added_bytes_ < kBatchBytes ? Status() : send_added();
+}
+
+Status ScheddClient::send_added() {
+  if (std::exchange(added_bytes_, 0) == 0) return {};
+  TRY(link_->send(make_frame(added_)));
+  added_.mutable_add_jobs()->clear_cluster_ad();
+  added_.mutable_add_jobs()->clear_job_ads();
+  return {};
+}
+
+Status ScheddClient::commit() {
+  TRY(send_added());
+  pb::ToSchedd request;
+  request.set_commit(true);
+  const auto reply = ask(*link_, request);
+  if (reply) return {};
+  Diagnostic problem = reply.error();
+  if (problem.code == ECONNRESET || problem.code == ETIMEDOUT) {
+    problem.remedy = "the jobs are either all queued or none of them: look with condor_q before submitting again";
+  }
+  return problem;
+}
+
+Result<pb::JobBatch> ScheddClient::query(const pb::JobQuery& query, const AdSink& sink) {
+  pb::ToSchedd request;
+  *request.mutable_query() = query;
+  TRY(link_->send(make_frame(request)));
+  pb::FromSchedd reply;
+  do {
+    TRY(link_->receive(reply));
+    TRY(pour(reply.jobs(), sink));
+  } while (!reply.jobs().last());
+  return std::move(*reply.mutable_jobs());
+}
+
+Result<pb::Acted> ScheddClient::act(const pb::Act& act) {
+  pb::ToSchedd request;
+  *request.mutable_act() = act;
+  TRY_ASSIGN(const pb::FromSchedd reply, ask(*link_, request));
+  return reply.acted();
+}
+
+Result<pb::Peeked> ScheddClient::peek(const pb::PeekJob& peek) {
+  pb::ToSchedd request;
+  *request.mutable_peek() = peek;
+  TRY_ASSIGN(const pb::FromSchedd reply, ask(*link_, request));
+  return reply.peeked();
+}
+
+CollectorClient::CollectorClient(std::unique_ptr<BlockingLink> link) : link_(std::move(link)) {}
+CollectorClient::CollectorClient(CollectorClient&&) noexcept = default;
+CollectorClient::~CollectorClient() = default;
+
+Result<CollectorClient> CollectorClient::connect(const config::Config& config, std::chrono::milliseconds patience) {
+  TRY_ASSIGN(auto link, BlockingLink::to_local(socket_path(config, "collector"), "collector", patience));
+  return CollectorClient(std::move(link));
+}
+
+Status CollectorClient::query(const pb::AdQuery& query, const AdSink& sink) {
+  pb::ToCollector request;
+  *request.mutable_query() = query;
+  TRY(link_->send(make_frame(request)));
+  pb::FromCollector reply;
+  do {
+    TRY(link_->receive(reply));
+    TRY(pour(reply.ads(), sink));
+  } while (!reply.ads().last());
+  return {};
+}
+
+Status CollectorClient::publish(pb::AdChanges changes) {
+  pb::ToCollector request;
+  changes.set_synchronised(true);
+  *request.mutable_publish() = std::move(changes);
+  pb::FromCollector reply;
+  return link_->call(request, reply);
+}
+
+Status CollectorClient::reschedule() {
+  pb::ToCollector request;
+  request.set_reschedule(true);
+  pb::FromCollector reply;
+  return link_->call(request, reply);
+}
+
+Status report_owner_activity(const std::string& startd_socket) {
+  TRY_ASSIGN(const auto link, BlockingLink::to_local(startd_socket, "startd", 1min));
+  pb::ToStartd request;
+  request.set_owner_active_ms_ago(0);
+  pb::FromStartd reply;
+  return link->call(request, reply);
+}
+
+}  // namespace gleaner::wire

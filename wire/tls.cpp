@@ -1,0 +1,212 @@
+// The TLS streams of wire/stream.h.
+#include <fmt/core.h>
+#include <openssl/err.h>
+
+#include <array>
+#include <csignal>
+
+#include "wire/little_endian.h"
+#include "wire/openssl.h"
+#include "wire/stream.h"
+
+namespace gleaner::wire {
+namespace {
+
+using Session = std::unique_ptr<SSL_SESSION, FreeWith<SSL_SESSION_free>>;
+
+constexpr int kClaimIdBytes = 8;
+
+class TlsStream : public Stream {
+ public:
+  enum class Side { client, server };
+
+  TlsStream(Fd socket, SSL_CTX* context, Side side) : socket_(std::move(socket)), tls_(SSL_new(context)) {
+    if (!tls_ || SSL_set_fd(tls(), socket_.get()) != 1) std::abort();  // Only for want of memory.
+    SSL_set_app_data(tls(), this);
+    if (side == Side::client) {
+      SSL_set_connect_state(tls());
+    } else {
+      SSL_set_accept_state(tls());
+    }
+  }
+
+  int fd() const final { return socket_.get(); }
+  const Peer& peer() const final { return peer_; }
+
+  Result<Wait> handshake() final {
+    TRY_ASSIGN(const Progress progress, outcome(SSL_do_handshake(tls()), 0));
+    if (progress.wait == Wait::none) {
+      TRY_ASSIGN(peer_, identify());
+    }
+    return progress.wait;
+  }
+
+  Result<Progress> read(std::span<char> buffer) final {
+    std::size_t count = 0;
+    const int result = SSL_read_ex(tls(), buffer.data(), buffer.size(), &count);
+    return outcome(result, count);
+  }
+
+  Result<Progress> write(std::string_view bytes) final {
+    std::size_t count = 0;
+    const int result = SSL_write_ex(tls(), bytes.data(), bytes.size(), &count);
+    return outcome(result, count);
+  }
+
+ protected:
+  SSL* tls() const { return tls_.get(); }
+  // After the handshake: who the peer is, or why it won't do.
+  virtual Result<Peer> identify() = 0;
+
+ private:
+  Result<Progress> outcome(int result, std::size_t count) {
+    if (result == 1) return Progress{count};
+    switch (SSL_get_error(tls(), result)) {
+      case SSL_ERROR_WANT_READ:
+        return Progress{0, Wait::readable};
+      case SSL_ERROR_WANT_WRITE:
+        return Progress{0, Wait::writable};
+      case SSL_ERROR_ZERO_RETURN:
+      case SSL_ERROR_SYSCALL:
+        ERR_clear_error();
+        return link_closed();
+      default:
+        break;
+    }
+    Diagnostic problem = openssl_error("make a secure link");
+    if (const long verdict = SSL_get_verify_result(tls()); verdict != X509_V_OK) {
+      problem.cause = fmt::format("the peer's certificate is refused: {}", X509_verify_cert_error_string(verdict));
+      problem.remedy = "both hosts need credentials from the same pool";
+    }
+    return problem;
+  }
+
+  Fd socket_;
+  std::unique_ptr<SSL, FreeWith<SSL_free>> tls_;
+  Peer peer_;
+};
+
+class HostStream final : public TlsStream {
+ public:
+  HostStream(Fd socket, const Credentials& credentials, Side side, std::optional<Role> role, std::string host)
+      : TlsStream(std::move(socket), credentials.keys().tls.get(), side), role_(role), host_(std::move(host)) {}
+
+ private:
+  Result<Peer> identify() override {
+    X509* certificate = SSL_get0_peer_certificate(tls());
+    if (certificate == nullptr) return Diagnostic{.cause = "the peer has no certificate", .code = EACCES};
+    Peer peer = peer_of(certificate);
+    if ((role_ && !peer.has(*role_)) || (!host_.empty() && peer.host != host_)) {
+      return Diagnostic{.cause = fmt::format("{} answered, and is not the host that was dialled", peer.host),
+                        .remedy = "check the address",
+                        .code = EACCES};
+    }
+    return peer;
+  }
+
+  std::optional<Role> role_;
+  std::string host_;
+};
+
+class ClaimStream final : public TlsStream {
+ public:
+  ClaimStream(Fd socket, Side side, job::ClaimId claim, ClaimKeyLookup find_key)
+      : TlsStream(std::move(socket), context(), side), claim_(claim), find_key_(std::move(find_key)) {
+    append_number(identity_, static_cast<std::uint64_t>(claim), kClaimIdBytes);
+    if (side == Side::client) {
+      SSL_set_psk_use_session_callback(tls(), offer_key);
+    } else {
+      SSL_set_psk_find_session_callback(tls(), look_up_key);
+    }
+  }
+
+ private:
+  // It has no certificate and trusts none, so only a key can complete a handshake.
+  static SSL_CTX* context() {
+    static SSL_CTX* const shared = new_tls_context().release();
+    return shared;
+  }
+
+  static ClaimStream& owner_of(SSL* tls) {
+    return static_cast<ClaimStream&>(*static_cast<TlsStream*>(SSL_get_app_data(tls)));
+  }
+
+  static int offer_key(SSL* tls, const EVP_MD*, const unsigned char** id, std::size_t* size, SSL_SESSION** session) {
+    ClaimStream& self = owner_of(tls);
+    *id = reinterpret_cast<const unsigned char*>(self.identity_.data());
+    *size = self.identity_.size();
+    *session = self.keyed_session().release();
+    return *session != nullptr ? 1 : 0;
+  }
+
+  static int look_up_key(SSL* tls, const unsigned char* id, std::size_t size, SSL_SESSION** session) {
+    ClaimStream& self = owner_of(tls);
+    if (size != kClaimIdBytes) return 0;
+    self.claim_ = job::ClaimId{read_number({reinterpret_cast<const char*>(id), size})};
+    *session = self.keyed_session().release();
+    return *session != nullptr ? 1 : 0;
+  }
+
+  Session keyed_session() const {
+    constexpr std::array<unsigned char, 2> kAes128GcmSha256 = {0x13, 0x01};
+    const std::optional<std::string> key = find_key_(claim_);
+    Session session(SSL_SESSION_new());
+    if (!key || key->size() != kClaimKeyBytes || !session ||
+        SSL_SESSION_set1_master_key(session.get(), reinterpret_cast<const unsigned char*>(key->data()), key->size()) !=
+            1 ||
+        SSL_SESSION_set_cipher(session.get(), SSL_CIPHER_find(tls(), kAes128GcmSha256.data())) != 1 ||
+        SSL_SESSION_set_protocol_version(session.get(), TLS1_3_VERSION) != 1) {
+      return nullptr;
+    }
+    return session;
+  }
+
+  Result<Peer> identify() override {
+    if (SSL_session_reused(tls()) != 1)
+      return Diagnostic{.cause = "the peer did not use the claim's key", .code = EACCES};
+    return Peer{.claim = claim_};
+  }
+
+  job::ClaimId claim_;
+  ClaimKeyLookup find_key_;
+  std::string identity_;
+};
+
+}  // namespace
+
+TlsContext new_tls_context() {
+  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes to sockets with write().
+  TlsContext context(SSL_CTX_new(TLS_method()));
+  SSL_CTX* tls = context.get();
+  if (tls == nullptr || SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) != 1 ||
+      SSL_CTX_set_ciphersuites(tls, "TLS_AES_128_GCM_SHA256") != 1) {
+    return nullptr;
+  }
+  SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  SSL_CTX_set_num_tickets(tls, 0);
+  SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
+  // Frames carry their lengths, so a cut stream can't pass for a whole one.
+  SSL_CTX_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
+  SSL_CTX_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS |
+                            SSL_MODE_NO_AUTO_CHAIN);
+  return context;
+}
+
+StreamPtr host_server_stream(Fd socket, const Credentials& credentials) {
+  return std::make_unique<HostStream>(std::move(socket), credentials, TlsStream::Side::server, std::nullopt, "");
+}
+
+StreamPtr host_client_stream(Fd socket, const Credentials& credentials, Role role, const std::string& host) {
+  return std::make_unique<HostStream>(std::move(socket), credentials, TlsStream::Side::client, role, host);
+}
+
+StreamPtr claim_server_stream(Fd socket, ClaimKeyLookup find_key) {
+  return std::make_unique<ClaimStream>(std::move(socket), TlsStream::Side::server, job::ClaimId{}, std::move(find_key));
+}
+
+StreamPtr claim_client_stream(Fd socket, job::ClaimId claim, const std::string& key) {
+  return std::make_unique<ClaimStream>(std::move(socket), TlsStream::Side::client, claim,
+                                       [key](job::ClaimId) { return std::optional(key); });
+}
+
+}  // namespace gleaner::wire
