@@ -16,7 +16,7 @@ inline constexpr int kMaxDepth = 400;
 // Levels of nesting while evaluating, counted through the attributes referred to.
 inline constexpr int kMaxEvaluationDepth = 1'200;
 // The work of one evaluation. A step is one node visited, or a few bytes of text read.
-inline constexpr std::size_t kMaxEvaluationSteps = 2'000'000;
+inline constexpr std::size_t kMaxEvaluationSteps = 1'000'000;
 // The strings and lists that one evaluation may build, in all.
 inline constexpr std::size_t kMaxEvaluationBytes = std::size_t{32} << 20;
 

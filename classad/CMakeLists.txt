@@ -1,0 +1,39 @@
+# This folder needs no other, so that it can be built and installed alone: cmake -S classad -B build/classad
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.25)
+  project(GleanerClassAd LANGUAGES CXX)
+  add_custom_target(generated_sources)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+find_program(ANTLR4 antlr4 REQUIRED)
+find_path(ANTLR4_INCLUDE antlr4-runtime.h PATH_SUFFIXES antlr4-runtime REQUIRED)
+# Static, since loading the shared runtime would slow the start of every tool.
+find_library(ANTLR4_RUNTIME libantlr4-runtime.a REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/ClassAdGrammar.cpp ${generated}/ClassAdLexer.h ${generated}/ClassAdParser.h
+  COMMAND ${CMAKE_COMMAND} -D ANTLR4=${ANTLR4} -D OUT=${generated} -P GenerateParser.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS ClassAd.g4 GenerateParser.cmake)
+add_custom_target(generate_classad_grammar DEPENDS ${generated}/ClassAdGrammar.cpp)
+add_dependencies(generated_sources generate_classad_grammar)
+# ANTLR before 4.10 writes u8 literals that C++20 rejects.
+set_source_files_properties(${generated}/ClassAdGrammar.cpp PROPERTIES COMPILE_OPTIONS "-w;-fno-char8_t")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(gleaner_classad STATIC ${sources} ${generated}/ClassAdGrammar.cpp)
+add_dependencies(gleaner_classad generate_classad_grammar)
+cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH root)
+target_compile_features(gleaner_classad PUBLIC cxx_std_20)
+target_include_directories(gleaner_classad PUBLIC ${root})
+target_include_directories(gleaner_classad SYSTEM PRIVATE ${generated} ${ANTLR4_INCLUDE})
+target_link_libraries(gleaner_classad PRIVATE ${ANTLR4_RUNTIME} PkgConfig::pcre2 nlohmann_json::nlohmann_json)
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  install(TARGETS gleaner_classad)
+  install(FILES bounds.h classad.h codec.h expr.h match.h name.h parse.h print.h value.h DESTINATION include/classad)
+endif()

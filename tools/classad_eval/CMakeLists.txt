@@ -1,0 +1,2 @@
+add_executable(classad_eval main.cpp)
+target_link_libraries(classad_eval PRIVATE gleaner_base gleaner_classad)
