@@ -1,0 +1,1 @@
+gleaner_library(collector LINK gleaner_wire)

@@ -1,0 +1,90 @@
+#include "collector/readers.h"
+
+#include <fmt/core.h>
+
+#include "classad/codec.h"
+#include "wire/convert.h"
+#include "wire/frame.h"
+
+namespace gleaner::collector {
+namespace {
+
+constexpr int kMaxProjection = 10'000;
+// What an item adds to a message besides its text.
+constexpr std::size_t kItemOverhead = 16;
+
+}  // namespace
+
+Result<Query> Query::from(const pb::AdQuery& request) {
+  if (request.projection_size() > kMaxProjection) {
+    return Diagnostic{fmt::format("a query may name at most {} attributes", kMaxProjection), "ask for whole ads"};
+  }
+  Query query;
+  TRY_ASSIGN(query.constraint_, wire::decode_constraint(request.constraint()));
+  query.type_ = query.place_.type = request.type();
+  query.projection_.assign(request.projection().begin(), request.projection().end());
+  query.remaining_ = request.limit() == 0 ? UINT64_MAX : request.limit();
+  return query;
+}
+
+pb::AdBatch Query::next_batch(const Store& store, const TurnOver& turn_over) {
+  pb::AdBatch batch;
+  std::size_t bytes = 0;
+  for (auto each = store.ads().upper_bound(place_); each != store.ads().end() && remaining_ > 0; ++each) {
+    const auto& [key, entry] = *each;
+    if (type_ != pb::AD_TYPE_ANY && key.type != type_) break;
+    if (classad::holds(constraint_, entry.ad)) {
+      std::string text = wire::encode_projected(entry.ad, projection_);
+      bytes += text.size() + kItemOverhead;
+      batch.add_ads(std::move(text));
+      --remaining_;
+    }
+    if (bytes >= wire::kBatchBytes || turn_over()) {
+      place_ = key;
+      return batch;
+    }
+  }
+  batch.set_last(true);
+  return batch;
+}
+
+void Subscription::catch_up(const Store& store) {
+  if (!place_) return;
+  auto each = store.ads().upper_bound(*place_);
+  while (each != store.ads().end()) {
+    const auto& [key, entry] = *each;
+    if (!follows(key.type)) {
+      each = store.ads().lower_bound({static_cast<pb::AdType>(key.type + 1), ""});
+      continue;
+    }
+    pb::AdChange& change = *pending_.add_changes();
+    change.set_type(key.type);
+    change.set_name(key.name);
+    change.set_attributes(classad::encode(entry.ad));
+    pending_bytes_ += change.ByteSizeLong() + kItemOverhead;
+    if (full()) {
+      place_ = key;
+      return;
+    }
+    ++each;
+  }
+  place_.reset();
+  pending_.set_synchronised(true);
+}
+
+void Subscription::note(const pb::AdChange& change) {
+  if (!follows(change.type())) return;
+  if (place_ && Key{change.type(), change.name()} > *place_) return;  // Catching up has yet to reach it.
+  *pending_.add_changes() = change;
+  pending_bytes_ += change.ByteSizeLong() + kItemOverhead;
+}
+
+bool Subscription::full() const { return pending_bytes_ >= wire::kBatchBytes; }
+
+std::optional<pb::AdChanges> Subscription::take() {
+  if (pending_.changes().empty() && !pending_.synchronised()) return std::nullopt;
+  pending_bytes_ = 0;
+  return std::exchange(pending_, {});
+}
+
+}  // namespace gleaner::collector

@@ -1,0 +1,53 @@
+// collector/readers.h: queries and subscriptions, which read the store a batch at a time while it changes.
+// Each keeps only its place, so a slow reader costs no memory, and an ad that stays in the store is read exactly once.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "collector/store.h"
+
+namespace gleaner::collector {
+
+// Asked after each ad: whether the reader has had its turn.
+using TurnOver = std::function<bool()>;
+
+class Query {
+ public:
+  static Result<Query> from(const pb::AdQuery& request);
+
+  // The batch may be empty without being the last.
+  pb::AdBatch next_batch(const Store& store, const TurnOver& turn_over);
+
+ private:
+  pb::AdType type_ = pb::AD_TYPE_ANY;
+  classad::Expr constraint_;
+  std::vector<classad::Name> projection_;
+  std::uint64_t remaining_ = 0;
+  Key place_;  // The last ad looked at.
+};
+
+// Whoever applies all that take() gives, in order, has the store's ads of the chosen types.
+class Subscription {
+ public:
+  explicit Subscription(std::set<pb::AdType> types) : types_(std::move(types)) {}
+
+  bool follows(pb::AdType type) const { return types_.contains(type); }
+  bool caught_up() const { return !place_; }
+  // Adds another batch of the ads that were there at the start.
+  void catch_up(const Store& store);
+  // Call for every change to the store.
+  void note(const pb::AdChange& change);
+
+  bool full() const;
+  std::optional<pb::AdChanges> take();
+
+ private:
+  std::set<pb::AdType> types_;
+  std::optional<Key> place_ = Key();  // The last ad sent while catching up.
+  pb::AdChanges pending_;
+  std::size_t pending_bytes_ = 0;
+};
+
+}  // namespace gleaner::collector

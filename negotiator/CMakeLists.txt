@@ -1,0 +1,1 @@
+gleaner_library(negotiator LINK gleaner_wire)

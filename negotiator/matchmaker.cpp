@@ -1,0 +1,255 @@
+#include "negotiator/matchmaker.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "classad/match.h"
+
+namespace gleaner::negotiator {
+namespace {
+
+// About a hundred times what judging a pair costs, so that ticks take a hundredth of a core.
+constexpr Duration kTickPerPair = 100us;
+
+// Bare names count too, though most turn out to be the machine's own.
+std::vector<classad::Name> read_by(const classad::Expr& rank) {
+  return classad::references(rank, classad::ClassAd()).target;
+}
+
+}  // namespace
+
+void Matchmaker::set_ranks(Ranks ranks) {
+  count_significant(read_by(ranks_.pre_job), -1);
+  count_significant(read_by(ranks_.post_job), -1);
+  ranks_ = std::move(ranks);
+  count_significant(read_by(ranks_.pre_job), 1);
+  count_significant(read_by(ranks_.post_job), 1);
+}
+
+void Matchmaker::count_significant(const std::vector<classad::Name>& names, int sign) {
+  for (const classad::Name& name : std::span(names).first(std::min(names.size(), kMaxSignificantPerSlot))) {
+    const int count = significant_[name] += sign;
+    if (count == 0) significant_.erase(name);
+    if (count == 0 || count == sign) ++significance_version_;
+  }
+}
+
+std::vector<std::string> Matchmaker::significant_attributes() const {
+  std::vector<std::string> names;
+  names.reserve(significant_.size());
+  for (const auto& [name, count] : significant_) names.push_back(name.str());
+  std::sort(names.begin(), names.end(), CaseLess());
+  return names;
+}
+
+void Matchmaker::change_slot(const std::string& name, AdChange change) {
+  if (!change.whole && !slots_.contains(name)) return;
+  Slot& slot = slots_.try_emplace(name, name).first->second;
+  const std::vector<classad::Name> read_before = slot.dependencies().target;
+  if (!slot.user().empty()) shares_.charge(slot.user(), -slot.cores());
+  slot.apply(std::move(change));
+  if (!slot.user().empty()) shares_.charge(slot.user(), slot.cores());
+  count_significant(slot.dependencies().target, 1);
+  count_significant(read_before, -1);
+  slot_changed(slot);
+}
+
+void Matchmaker::remove_slot(const std::string& name) {
+  const auto found = slots_.find(name);
+  if (found == slots_.end()) return;
+  Slot& slot = found->second;
+  while (!slot.flights.empty()) abandon(*slot.flights.begin());
+  if (!slot.user().empty()) shares_.charge(slot.user(), -slot.cores());
+  count_significant(slot.dependencies().target, -1);
+  for (auto* index : {&open_slots_, &changed_slots_, &timed_slots_}) index->erase(&slot);
+  slots_.erase(found);
+}
+
+void Matchmaker::slot_changed(Slot& slot) {
+  for (auto* index : {&open_slots_, &changed_slots_}) {
+    if (slot.open()) {
+      index->insert(&slot);
+    } else {
+      index->erase(&slot);
+    }
+  }
+}
+
+void Matchmaker::change_demand(const std::string& name, AdChange change) {
+  if (!change.whole && !demands_.contains(name)) return;
+  Demand& demand = demands_.try_emplace(name, name).first->second;
+  demand_changed(demand, demand.apply(std::move(change)));
+}
+
+void Matchmaker::remove_demand(const std::string& name) {
+  const auto found = demands_.find(name);
+  if (found == demands_.end()) return;
+  Demand& demand = found->second;
+  for (const MatchId id : demand.flights) {
+    flights_.at(id).demand = nullptr;
+    settle(id);
+  }
+  for (auto* index : {&waiting_demands_, &changed_demands_, &timed_demands_}) index->erase(&demand);
+  demands_.erase(found);
+}
+
+// A demand that had no job waiting has not been tried against the slots that changed meanwhile.
+void Matchmaker::demand_changed(Demand& demand, bool reshaped) {
+  if (demand.unmatched_jobs() <= 0) {
+    waiting_demands_.erase(&demand);
+    changed_demands_.erase(&demand);
+  } else if (waiting_demands_.insert(&demand).second || reshaped) {
+    changed_demands_.insert(&demand);
+  }
+}
+
+void Matchmaker::reconsider_all() {
+  changed_demands_ = waiting_demands_;
+  for (auto& [name, demand] : demands_) demand.refusals.clear();
+}
+
+Pass Matchmaker::negotiate(Now now) {
+  act_on_timers(now.boot);
+  const std::vector<Slot*> changed(changed_slots_.begin(), changed_slots_.end());
+  std::vector<Slot*> all;
+  if (!changed_demands_.empty()) all.assign(open_slots_.begin(), open_slots_.end());
+  std::vector<Bid> bids;
+  for (Demand* demand : changed.empty() ? changed_demands_ : waiting_demands_) {
+    bids.push_back({demand, changed_demands_.contains(demand) ? all : changed, {}});
+  }
+
+  const classad::FixedTime clock(now.wall);
+  Round round = play_round(bids, ranks_, shares_, now.boot);
+
+  Pass pass{.pairs_judged = round.pairs_judged};
+  for (Bid& bid : bids) {
+    if (bid.demand->unmatched_jobs() <= 0 || !changed_demands_.contains(bid.demand)) continue;
+    bid.reasons.taken += slots_.size() - all.size();
+    pass.unmatched.push_back({bid.demand->name(), bid.demand->unmatched_jobs(), bid.reasons});
+  }
+  changed_slots_ = decltype(changed_slots_)();  // Unlike clear(), this doesn't cost as much as the set ever held.
+  changed_demands_ = decltype(changed_demands_)();
+  for (const Award& award : round.awards) pass.matches.push_back(launch(award, now.boot));
+
+  timed_slots_.merge(round.timed_slots);
+  timed_demands_.merge(round.timed_demands);
+  if (!next_tick_ && (!timed_slots_.empty() || !timed_demands_.empty())) {
+    next_tick_ = now.boot + std::clamp<Duration>(kTickPerPair * round.pairs_judged, kShortestTick, kLongestTick);
+  }
+  return pass;
+}
+
+void Matchmaker::act_on_timers(Time now) {
+  while (!flights_.empty() && flights_.begin()->second.deadline <= now) {
+    note_refusal(flights_.begin()->second, now + kAnswerDeadline);  // Others get a turn before it is tried again.
+    abandon(flights_.begin()->first);
+  }
+  while (!slots_to_retry_.empty() && slots_to_retry_.begin()->first <= now) {
+    const auto slot = slots_.find(slots_to_retry_.extract(slots_to_retry_.begin()).mapped());
+    if (slot != slots_.end()) slot_changed(slot->second);
+  }
+  if (next_tick_ && *next_tick_ <= now) {
+    next_tick_.reset();
+    for (Slot* slot : std::exchange(timed_slots_, {})) slot_changed(*slot);
+    for (Demand* demand : std::exchange(timed_demands_, {})) demand_changed(*demand, true);
+  }
+}
+
+std::optional<Time> Matchmaker::next_wake() const {
+  Time next = next_tick_.value_or(Time::max());
+  if (!flights_.empty()) next = std::min(next, flights_.begin()->second.deadline);
+  if (!slots_to_retry_.empty()) next = std::min(next, slots_to_retry_.begin()->first);
+  return next == Time::max() ? std::nullopt : std::optional(next);
+}
+
+Match Matchmaker::launch(const Award& award, Time now) {
+  const MatchId id{next_id_++};
+  const std::int64_t count = award.portion.claims;
+  flights_[id] = {.slot = award.slot,
+                  .demand = award.demand,
+                  .user = award.demand->user(),
+                  .portion = award.portion,
+                  .claims = count,
+                  .held_jobs = count,
+                  .deadline = now + kAnswerDeadline};
+  award.slot->flights.insert(id);
+  award.demand->flights.insert(id);
+  slot_changed(*award.slot);
+  demand_changed(*award.demand, false);
+  return {id, award.slot->name(), award.demand->name(), count};
+}
+
+void Matchmaker::startd_answered(MatchId id, const std::string& slot, std::int64_t claims, Time now) {
+  const auto found = flights_.find(id);
+  if (found == flights_.end() || found->second.slot->name() != slot || !found->second.portion) return;
+  Flight& flight = found->second;
+  flight.claims = std::clamp<std::int64_t>(claims, 0, flight.claims);
+  if (flight.claims == 0) note_refusal(flight, now);
+  release_slot(flight);
+  settle(id);
+}
+
+void Matchmaker::schedd_answered(MatchId id, const std::string& demand, bool taken, Time now) {
+  const auto found = flights_.find(id);
+  if (found == flights_.end() || !found->second.demand || found->second.demand->name() != demand) return;
+  Flight& flight = found->second;
+  ++flight.answered;
+  if (taken) {
+    flight.demand->refusals.erase(flight.slot->name());
+  } else if (flight.demand->idle_jobs() > 0) {  // With none, its jobs had merely found other slots first.
+    note_refusal(flight, now);
+  }
+  settle(id);
+}
+
+void Matchmaker::note_refusal(Flight& flight, Time now) {
+  if (!flight.demand || std::exchange(flight.refused, true)) return;
+  Demand::Refusal& refusal = flight.demand->refusals[flight.slot->name()];
+  refusal.until = now + std::min(kFirstRetry * (1 << refusal.count), kLongestRetry);
+  refusal.count = std::min(refusal.count + 1, 20);
+  slots_to_retry_.emplace(refusal.until, flight.slot->name());
+}
+
+void Matchmaker::release_slot(Flight& flight) {
+  if (!flight.portion) return;
+  flight.slot->release(*flight.portion);
+  shares_.charge(flight.user, -flight.portion->cores);
+  flight.portion.reset();
+  slot_changed(*flight.slot);
+}
+
+// Holds back only the jobs that the schedd has still to answer for, and forgets a match that holds nothing.
+// The schedd's answers may overtake the startd's.
+void Matchmaker::settle(MatchId id) {
+  Flight& flight = flights_.at(id);
+  const std::int64_t held = flight.demand ? std::max<std::int64_t>(0, flight.claims - flight.answered) : 0;
+  if (flight.demand) {
+    flight.demand->held_jobs += held - flight.held_jobs;
+    demand_changed(*flight.demand, false);
+  }
+  flight.held_jobs = held;
+  if (held > 0 || flight.portion) return;
+  flight.slot->flights.erase(id);
+  if (flight.demand) flight.demand->flights.erase(id);
+  flights_.erase(id);
+}
+
+void Matchmaker::abandon(MatchId id) {
+  Flight& flight = flights_.at(id);
+  flight.claims = 0;
+  release_slot(flight);
+  settle(id);
+}
+
+Totals Matchmaker::totals() const {
+  Totals totals{.slots = slots_.size()};
+  std::set<std::string_view> users;
+  for (const auto& [name, demand] : demands_) {
+    totals.idle_jobs += demand.idle_jobs();
+    if (demand.idle_jobs() > 0) users.insert(demand.user());
+  }
+  totals.submitters = users.size();
+  return totals;
+}
+
+}  // namespace gleaner::negotiator

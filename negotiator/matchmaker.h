@@ -1,0 +1,114 @@
+// negotiator/matchmaker.h: ads, changes and answers in; matches and reasons out. No I/O or clock here.
+//
+// After a pass no waiting job suits any open slot. So the next pass need only try changed demands against every slot,
+// and every demand against changed slots. A match holds back its slot's resources and its demand's jobs until each
+// side's ads account for it, as wire/collector.proto describes.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "negotiator/round.h"
+
+namespace gleaner::negotiator {
+
+inline constexpr Duration kAnswerDeadline = 30s;
+// The wait before repeating a refused pair doubles each time, between these two.
+inline constexpr Duration kFirstRetry = 100ms;
+inline constexpr Duration kLongestRetry = 60s;
+// How often verdicts that depend on the clock are renewed. The more of them there are, the longer.
+inline constexpr Duration kShortestTick = 1s;
+inline constexpr Duration kLongestTick = 60s;
+inline constexpr std::size_t kMaxSignificantPerSlot = 256;
+
+struct Match {
+  MatchId id{};
+  std::string slot, demand;
+  std::int64_t count = 0;
+};
+
+struct Unmatched {
+  std::string demand;
+  std::int64_t jobs = 0;
+  Reasons reasons;
+};
+
+struct Pass {
+  std::vector<Match> matches;
+  std::vector<Unmatched> unmatched;  // Of the demands that were tried against every slot.
+  std::size_t pairs_judged = 0;
+};
+
+struct Totals {
+  std::size_t slots = 0, submitters = 0;
+  std::int64_t idle_jobs = 0;
+};
+
+class Matchmaker {
+ public:
+  // Ids count up from `first_id`. Make it random, so that answers to an earlier negotiator's matches are ignored.
+  explicit Matchmaker(std::uint64_t first_id = 1) : next_id_(first_id) {}
+
+  void set_ranks(Ranks ranks);
+
+  void change_slot(const std::string& name, AdChange change);
+  void remove_slot(const std::string& name);
+  void change_demand(const std::string& name, AdChange change);
+  void remove_demand(const std::string& name);
+  // Ignored unless the match is in flight, and for that slot or demand.
+  void startd_answered(MatchId id, const std::string& slot, std::int64_t claims, Time now);
+  void schedd_answered(MatchId id, const std::string& demand, bool taken, Time now);
+  // The next pass reuses no verdict, and tries refused pairs again.
+  void reconsider_all();
+
+  // Call after any of the above, and at next_wake().
+  Pass negotiate(Now now);
+  std::optional<Time> next_wake() const;
+
+  // The job attributes that machines and the pool's ranks refer to, in alphabetical order.
+  std::vector<std::string> significant_attributes() const;
+  // Changes whenever they may have.
+  std::uint64_t significance_version() const { return significance_version_; }
+  Totals totals() const;
+
+ private:
+  struct Flight {
+    Slot* slot = nullptr;
+    Demand* demand = nullptr;  // Null once it has been removed.
+    std::string user;
+    std::optional<Portion> portion;  // Until the startd answers.
+    std::int64_t claims = 0;         // Asked for, and then made.
+    std::int64_t answered = 0;       // By the schedd.
+    std::int64_t held_jobs = 0;
+    bool refused = false;
+    Time deadline;
+  };
+
+  void count_significant(const std::vector<classad::Name>& names, int sign);
+  void slot_changed(Slot& slot);
+  void demand_changed(Demand& demand, bool reshaped);
+
+  Match launch(const Award& award, Time now);
+  void release_slot(Flight& flight);
+  void settle(MatchId id);
+  void abandon(MatchId id);
+  void note_refusal(Flight& flight, Time now);
+  void act_on_timers(Time now);
+
+  Ranks ranks_;
+  Shares shares_;
+  std::unordered_map<std::string, Slot> slots_;
+  std::unordered_map<std::string, Demand> demands_;
+  std::unordered_set<Slot*> open_slots_, changed_slots_, timed_slots_;
+  std::unordered_set<Demand*> waiting_demands_, changed_demands_, timed_demands_;
+  std::map<classad::Name, int> significant_;  // With how many refer to each.
+  std::uint64_t significance_version_ = 0;
+
+  std::uint64_t next_id_;
+  std::map<MatchId, Flight> flights_;                // Later ones have later deadlines.
+  std::multimap<Time, std::string> slots_to_retry_;  // When a refusal lapses.
+  std::optional<Time> next_tick_;
+};
+
+}  // namespace gleaner::negotiator

@@ -1,0 +1,128 @@
+// negotiator/parties.h: the two sides of a match, as the negotiator sees them: their ads, less what is promised to
+// matches that are still on their way. Ads come from other hosts, so any attribute may be missing or absurd.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "classad/classad.h"
+
+namespace gleaner::negotiator {
+
+enum class MatchId : std::uint64_t {};
+
+inline constexpr std::int64_t kMaxClaimsInFlight = 4096;  // For one slot.
+
+struct AdChange {
+  bool whole = true;  // Otherwise only what differs.
+  classad::ClassAd attributes;
+  std::vector<classad::Name> erased;
+};
+
+// What an ad's verdicts depend on.
+struct Dependencies {
+  bool reads_clock = false;            // Its Requirements do.
+  std::vector<classad::Name> target;   // The other side's attributes that its Requirements and Rank read.
+  std::vector<classad::Name> ticking;  // Its own attributes that read the clock.
+
+  // Whether it reads an attribute of the other side that reads the clock.
+  bool reads_clock_of(const Dependencies& other) const;
+};
+
+// What some claims take of a slot.
+struct Portion {
+  std::int64_t claims = 0;
+  std::int64_t cores = 0;
+  std::map<classad::Name, std::int64_t> resources;
+
+  void add(const Portion& other, int sign = 1);
+};
+
+class Slot {
+ public:
+  explicit Slot(std::string name) : name_(std::move(name)) {}
+
+  void apply(AdChange change);
+
+  const std::string& name() const { return name_; }
+  // With only the resources that are not held.
+  const classad::ClassAd& ad() const { return offer_; }
+  const Dependencies& dependencies() const { return dependencies_; }
+  // Whether it can take a claim at all.
+  bool open() const;
+  std::int64_t free_cores() const { return free_cores_; }
+  // Who has claimed it; "" if nobody has.
+  const std::string& user() const { return user_; }
+  std::int64_t cores() const { return cores_; }
+
+  // What one job would take, if it fits.
+  std::optional<Portion> portion_for(const classad::ClassAd& job) const;
+  void hold(const Portion& portion);
+  void release(const Portion& portion);
+  // Changes whenever ad() does.
+  std::uint64_t version() const { return version_; }
+
+  std::set<MatchId> flights;
+
+ private:
+  struct Resource {
+    classad::Name name, request;
+    std::int64_t advertised = 0, free = 0;
+  };
+
+  void read_resources();
+  void make_offer();
+
+  std::string name_;
+  std::shared_ptr<classad::ClassAd> advertised_ = std::make_shared<classad::ClassAd>();
+  classad::ClassAd offer_;  // Chained to advertised_.
+  Dependencies dependencies_;
+  std::vector<Resource> resources_;
+  Portion held_;
+  std::string user_;
+  std::int64_t cores_ = 0, free_cores_ = 0;
+  bool unclaimed_ = false, partitionable_ = false;
+  std::uint64_t version_ = 0;
+};
+
+// One submitter's idle jobs of one shape.
+class Demand {
+ public:
+  struct Refusal {
+    Time until;
+    int count = 0;  // In a row.
+  };
+
+  explicit Demand(std::string name) : name_(std::move(name)) {}
+
+  // Whether the change could alter which slots suit it.
+  bool apply(AdChange change);
+
+  const std::string& name() const { return name_; }
+  const classad::ClassAd& ad() const { return ad_; }
+  const Dependencies& dependencies() const { return dependencies_; }
+  const std::string& user() const { return user_; }
+  std::int64_t priority() const { return priority_; }
+  std::int64_t queued_at() const { return queued_at_; }
+  std::int64_t idle_jobs() const { return idle_jobs_; }
+  std::int64_t unmatched_jobs() const { return idle_jobs_ - held_jobs; }
+
+  std::int64_t held_jobs = 0;
+  std::set<MatchId> flights;
+  std::map<std::string, Refusal> refusals;  // By slot.
+
+ private:
+  std::string name_;
+  classad::ClassAd ad_;
+  Dependencies dependencies_;
+  std::string user_;
+  std::int64_t priority_ = 0, queued_at_ = 0, idle_jobs_ = 0;
+};
+
+}  // namespace gleaner::negotiator

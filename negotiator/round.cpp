@@ -1,0 +1,144 @@
+#include "negotiator/round.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <deque>
+#include <queue>
+#include <tuple>
+
+#include "classad/match.h"
+
+namespace gleaner::negotiator {
+namespace {
+
+struct Candidate {
+  std::array<double, 5> score{};  // The first that differs decides, and higher is better.
+  Slot* slot = nullptr;
+  std::uint64_t version = 0;  // Of the slot, when it was judged.
+
+  bool operator<(const Candidate& other) const {
+    return score != other.score ? score < other.score : slot->name() > other.slot->name();
+  }
+};
+
+// One submitter's bids. Only the first has had its slots judged.
+struct Line {
+  std::deque<Bid*> bids;
+  std::optional<std::priority_queue<Candidate>> candidates;
+};
+
+double orderable(double rank) { return std::isnan(rank) ? 0 : rank; }
+
+class Player {
+ public:
+  Player(const Ranks& ranks, Shares& shares, Time now) : ranks_(ranks), shares_(shares), now_(now) {}
+
+  // Gives one job a slot, if any job in the line can have one.
+  bool serve(Line& line) {
+    for (; !line.bids.empty(); line.bids.pop_front(), line.candidates.reset()) {
+      Bid& bid = *line.bids.front();
+      if (bid.demand->unmatched_jobs() <= 0) continue;
+      if (!line.candidates) {
+        line.candidates.emplace();
+        for (Slot* slot : bid.slots) consider(*bid.demand, *slot, *line.candidates, bid.reasons);
+      }
+      if (award_best(*bid.demand, *line.candidates)) return true;
+    }
+    return false;
+  }
+
+  Round finish() { return std::move(round_); }
+
+ private:
+  void consider(Demand& demand, Slot& slot, std::priority_queue<Candidate>& candidates, Reasons& reasons) {
+    const auto verdict = judge(demand, slot);
+    ++(reasons.*verdict);
+    if (verdict != &Reasons::suitable) return;
+    const auto pool_rank = [&](const classad::Expr& rank) {
+      return orderable(classad::evaluate(rank, slot.ad(), &demand.ad()).as_real().value_or(0));
+    };
+    candidates.push({{pool_rank(ranks_.pre_job), orderable(classad::rank(demand.ad(), slot.ad())),
+                      orderable(classad::rank(slot.ad(), demand.ad())), pool_rank(ranks_.post_job),
+                      -static_cast<double>(slot.free_cores())},
+                     &slot,
+                     slot.version()});
+  }
+
+  std::size_t Reasons::* judge(Demand& demand, Slot& slot) {
+    if (!slot.open()) return &Reasons::taken;
+    const auto refusal = demand.refusals.find(slot.name());
+    if (refusal != demand.refusals.end() && refusal->second.until > now_) return &Reasons::refused_lately;
+    ++round_.pairs_judged;
+    if (!classad::accepts(demand.ad(), slot.ad())) {
+      if (demand.dependencies().reads_clock) round_.timed_demands.insert(&demand);
+      if (demand.dependencies().reads_clock_of(slot.dependencies())) round_.timed_slots.insert(&slot);
+      return &Reasons::rejected_by_job;
+    }
+    if (!classad::accepts(slot.ad(), demand.ad())) {
+      if (slot.dependencies().reads_clock) round_.timed_slots.insert(&slot);
+      if (slot.dependencies().reads_clock_of(demand.dependencies())) round_.timed_demands.insert(&demand);
+      return &Reasons::rejected_by_machine;
+    }
+    return slot.portion_for(demand.ad()) ? &Reasons::suitable : &Reasons::too_small;
+  }
+
+  bool award_best(Demand& demand, std::priority_queue<Candidate>& candidates) {
+    Reasons counted_already;
+    while (!candidates.empty()) {
+      const Candidate best = candidates.top();
+      candidates.pop();
+      Slot& slot = *best.slot;
+      if (best.version != slot.version()) {  // Someone else has had a piece since.
+        consider(demand, slot, candidates, counted_already);
+      } else if (const std::optional<Portion> portion = slot.portion_for(demand.ad())) {
+        award(demand, slot, *portion);
+        if (demand.unmatched_jobs() > 0) consider(demand, slot, candidates, counted_already);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void award(Demand& demand, Slot& slot, const Portion& portion) {
+    slot.hold(portion);
+    ++demand.held_jobs;
+    shares_.charge(demand.user(), portion.cores);
+    const auto [place, is_new] = award_of_.try_emplace({&slot, &demand}, round_.awards.size());
+    if (is_new) round_.awards.push_back({&slot, &demand, {}});
+    round_.awards[place->second].portion.add(portion);
+  }
+
+  const Ranks& ranks_;
+  Shares& shares_;
+  Time now_;
+  Round round_;
+  std::map<std::pair<Slot*, Demand*>, std::size_t> award_of_;
+};
+
+}  // namespace
+
+Round play_round(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time now) {
+  std::map<std::string, Line> lines;
+  for (Bid& bid : bids) lines[bid.demand->user()].bids.push_back(&bid);
+
+  // Of two submitters who stand level, the one whose next job has waited longer goes first.
+  using Turn = std::tuple<double, std::int64_t, std::string>;
+  std::set<Turn> turns;
+  const auto queue_up = [&](const std::string& user, const Line& line) {
+    turns.emplace(shares.standing(user), line.bids.front()->demand->queued_at(), user);
+  };
+  for (auto& [user, line] : lines) {
+    std::sort(line.bids.begin(), line.bids.end(), [](Bid* a, Bid* b) { return goes_before(*a->demand, *b->demand); });
+    queue_up(user, line);
+  }
+
+  Player player(ranks, shares, now);
+  while (!turns.empty()) {
+    const std::string user = std::get<std::string>(turns.extract(turns.begin()).value());
+    if (Line& line = lines.at(user); player.serve(line)) queue_up(user, line);
+  }
+  return player.finish();
+}
+
+}  // namespace gleaner::negotiator

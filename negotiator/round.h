@@ -1,0 +1,55 @@
+// negotiator/round.h: one round of matching. Submitters take turns, a job at a time, and each job gets the slot that
+// ranks best for it. The round ends when no waiting job suits any slot that it was offered.
+#pragma once
+
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "negotiator/parties.h"
+#include "negotiator/shares.h"
+
+namespace gleaner::negotiator {
+
+// The pool's own ranks, evaluated in the machine's ad. The order is pre_job, the job's Rank, the machine's, post_job.
+// Among equals the fullest slot wins, which leaves the most room for large jobs.
+struct Ranks {
+  classad::Expr pre_job, post_job;
+};
+
+// How many slots gave a demand each answer.
+struct Reasons {
+  std::size_t taken = 0;  // Claimed, full, or with their owners.
+  std::size_t refused_lately = 0;
+  std::size_t rejected_by_job = 0;
+  std::size_t rejected_by_machine = 0;
+  std::size_t too_small = 0;
+  std::size_t suitable = 0;
+
+  bool operator==(const Reasons&) const = default;
+};
+
+struct Bid {
+  Demand* demand = nullptr;
+  std::span<Slot* const> slots;
+  Reasons reasons;  // Filled in by the round.
+};
+
+struct Award {
+  Slot* slot = nullptr;
+  Demand* demand = nullptr;
+  Portion portion;
+};
+
+struct Round {
+  std::vector<Award> awards;  // At most one for each pair, in the order that they were first made.
+  // Those in a pair that failed for a reason that time alone could change.
+  std::unordered_set<Slot*> timed_slots;
+  std::unordered_set<Demand*> timed_demands;
+  std::size_t pairs_judged = 0;
+};
+
+// What it awards is held back in the slots and demands, and charged to `shares`.
+Round play_round(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time now);
+
+}  // namespace gleaner::negotiator
