@@ -5,6 +5,7 @@
 #define GLEANER_TOOLS(TOOL) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \
+  TOOL(kConfigValTool) \
   TOOL(kVersionTool) \
   TOOL(kHelpTool)
 // clang-format on
