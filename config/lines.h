@@ -65,6 +65,8 @@ class StatementReader {
   Status push_file(const std::string& path);
   // Lets a relative `include` that is not in the current folder be found beside the file that names it.
   void include_beside_source() { beside_source_ = true; }
+  // Makes `include command` an error, for text that must not run programs.
+  void refuse_commands() { commands_refused_ = true; }
 
   // Nothing at the end.
   Result<std::optional<Statement>> next();
@@ -101,6 +103,7 @@ class StatementReader {
   std::vector<Diagnostic> warnings_;
   std::vector<std::string> sources_read_;
   bool beside_source_ = false;
+  bool commands_refused_ = false;
 };
 
 // true, yes, t, false, no or f in any case, or a number.

@@ -235,6 +235,7 @@ Status StatementReader::include(std::string_view options_text, std::string_view 
     if (pushed || pushed.error().code != ENOENT) return pushed;
     return Diagnostic{pushed.error().cause, "correct the name, or write `include ifexist` if the file is optional"};
   }
+  if (commands_refused_) return Diagnostic{"`include` may not run a command here", "include a file instead"};
   if (!options.cache.empty() && path_exists(options.cache)) return push_file(options.cache);
   Result<std::string> output = read_command_output(target);
   if (!output) return options.if_exists ? Status() : Status(output.error());

@@ -94,6 +94,7 @@ inline const classad::Name kTransferIn{"TransferIn"};
 inline const classad::Name kTransferOut{"TransferOut"};
 inline const classad::Name kTransferErr{"TransferErr"};
 inline const classad::Name kTransferInput{"TransferInput"};
+inline const classad::Name kTransferInputMethods{"TransferInputMethods"};  // The schemes of its URLs.
 inline const classad::Name kTransferOutput{"TransferOutput"};
 inline const classad::Name kTransferOutputRemaps{"TransferOutputRemaps"};
 inline const classad::Name kTransferCheckpoint{"TransferCheckpoint"};

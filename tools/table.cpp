@@ -3,6 +3,9 @@
 
 // clang-format off
 #define GLEANER_TOOLS(TOOL) \
+  TOOL(kSubmitTool) \
+  TOOL(kRunTool) \
+  TOOL(kWaitTool) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \
   TOOL(kConfigValTool) \

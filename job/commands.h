@@ -1,0 +1,35 @@
+// job/commands.h: the commands of the submit language. Any other name that a description assigns is only a macro.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace gleaner::job {
+
+struct SubmitCommand {
+  enum class Kind : std::uint8_t {
+    computed,  // A step of job/steps.h reads it.
+    // The next five set `attribute` and nothing else.
+    expression,
+    amount,  // An expression which, if constant, is a number that is not negative.
+    integer,
+    boolean,
+    string,
+  };
+
+  std::string_view name;
+  Kind kind = Kind::computed;
+  std::string_view attribute;  // Also another spelling of the command.
+  std::string_view aliases;    // Separated by spaces.
+  std::string_view default_knob;
+};
+
+std::span<const SubmitCommand> submit_commands();
+// By any of its spellings, in any case. Null if there is none.
+const SubmitCommand* find_submit_command(std::string_view spelling);
+
+// Whether HTCondor has this command and Gleaner does not.
+bool is_unsupported_command(std::string_view name);
+
+}  // namespace gleaner::job
