@@ -14,12 +14,14 @@ constexpr Knob kKnobs[] = {
 
     // Daemons and their folders.
     {"DAEMON_LIST", "MASTER", "The daemons that this machine runs."},
+    {"STARTD_NAMES", "", "Names for several startds, each with its own `NAME.KNOB` settings, in place of the one."},
     {"LOCAL_DIR", "/var/lib/gleaner", "The folder under which this machine's state is kept."},
     {"RUN", "$(LOCAL_DIR)/run", "The folder of the daemons' sockets."},
     {"LOG", "$(LOCAL_DIR)/log", "The folder of the daemons' logs."},
     {"SPOOL", "$(LOCAL_DIR)/spool", "The folder of the queue, the history and checkpoints."},
     {"EXECUTE", "$(LOCAL_DIR)/execute", "The folder of running jobs' sandboxes."},
     {"CREDENTIALS_DIR", "$(LOCAL_DIR)/credentials", "The folder of this machine's key and certificates."},
+    {"MAX_DEFAULT_LOG", "10 * 1024 * 1024", "The size in bytes at which a log becomes `NAME.log.old`."},
     {"ALL_DEBUG", "", "`D_FULLDEBUG` or `D_ALL` makes every daemon log in detail."},
 
     // Names and addresses.

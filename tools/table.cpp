@@ -6,6 +6,7 @@
   TOOL(kSubmitTool) \
   TOOL(kRunTool) \
   TOOL(kWaitTool) \
+  TOOL(kReconfigTool) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \
   TOOL(kConfigValTool) \

@@ -1,0 +1,115 @@
+// gleanerd: every daemon, and the pool that `gleaner pool` runs.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "base/version.h"
+#ifdef HAVE_collector
+#include "collector/daemon.h"
+#endif
+#include "master/pool_command.h"
+#include "master/supervisor.h"
+#ifdef HAVE_negotiator
+#include "negotiator/daemon.h"
+#endif
+#ifdef HAVE_schedd
+#include "schedd/daemon.h"
+#endif
+#ifdef HAVE_shadow
+#include "shadow/daemon.h"
+#endif
+#ifdef HAVE_startd
+#include "startd/daemon.h"
+#endif
+#include "wire/daemon.h"
+
+namespace gleaner {
+namespace {
+
+constexpr std::string_view kHelp = R"(Usage: gleanerd master
+Runs the daemons in DAEMON_LIST, and starts them again when they fail. It stays in the foreground.
+
+SIGHUP has them read the configuration again. SIGTERM stops them, giving jobs time to checkpoint; SIGQUIT kills them.
+To try Gleaner on one machine, with nothing to configure, see `gleaner pool --help`.
+
+The master starts the others as: gleanerd collector|negotiator|schedd|startd [--local-name NAME]
+)";
+
+struct Entry {
+  std::string_view name;
+  int (*run)(wire::Daemon&);
+};
+
+const std::vector<Entry> kDaemons = {
+#ifdef HAVE_collector
+    {"collector", collector::run},
+#endif
+#ifdef HAVE_negotiator
+    {"negotiator", negotiator::run},
+#endif
+#ifdef HAVE_schedd
+    {"schedd", schedd::run},
+#endif
+#ifdef HAVE_startd
+    {"startd", startd::run},
+#endif
+};
+
+int run_master() {
+  const Status outcome = master::supervise({});
+  if (outcome) return 0;
+  fmt::print(stderr, "{}\n", render(outcome.error()));
+  return wire::kExitMisconfigured;
+}
+
+int run_daemon(const Entry& entry, const std::string& local_name) {
+  if (::fcntl(wire::kReadyFd, F_GETFD) < 0) {
+    fmt::print(stderr, "{}\n",
+               render({fmt::format("the {} is started by the master", entry.name), "run `gleanerd master`"}));
+    return 2;
+  }
+  const auto daemon = wire::Daemon::start({upper(entry.name), local_name});
+  return daemon ? entry.run(**daemon) : wire::Daemon::refuse_to_run(daemon.error());
+}
+
+int dispatch(const std::string& role, const std::vector<std::string>& arguments) {
+  if (role == "pool") return master::pool_command(arguments);
+  if (role == "--help" || role == "-h" || std::ranges::count(arguments, "--help") > 0) {
+    fmt::print("{}", kHelp);
+    return 0;
+  }
+  if (role == "--version") {
+    fmt::print("gleanerd {}\n", version());
+    return 0;
+  }
+  if (role == "master" && arguments.empty()) return run_master();
+#ifdef HAVE_shadow
+  if (role == "shadow" && arguments.empty()) return shadow::run();
+#endif
+  const bool named = arguments.size() == 2 && arguments[0] == "--local-name";
+  const auto entry = std::ranges::find(kDaemons, role, &Entry::name);
+  if (entry != std::end(kDaemons) && (named || arguments.empty())) return run_daemon(*entry, named ? arguments[1] : "");
+  fmt::print(stderr, "{}", kHelp);
+  return 2;
+}
+
+// A closed standard descriptor would be the next to be opened, and take our output or pass for a child's.
+void fill_standard_descriptors() {
+  Fd null;
+  do {
+    null.release();
+    null.reset(::open("/dev/null", O_RDWR));
+  } while (null && null.get() <= STDERR_FILENO);
+}
+
+}  // namespace
+}  // namespace gleaner
+
+int main(int count, char** words) {
+  gleaner::fill_standard_descriptors();
+  return gleaner::dispatch(count > 1 ? words[1] : "", {words + std::min(count, 2), words + count});
+}

@@ -1,0 +1,1 @@
+gleaner_test(master LINK gleaner_master)

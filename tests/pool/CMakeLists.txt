@@ -1,0 +1,2 @@
+add_subdirectory(harness)
+gleaner_test(pool LINK gleaner_test_pool gleaner_master)

@@ -1,0 +1,2 @@
+gleaner_library(test_pool LINK gleaner_test_support gleaner_job)
+add_dependencies(gleaner_test_pool gleaner gleanerd)
