@@ -48,7 +48,10 @@ void Server::accept(wire::StreamPtr stream, wire::Link::Pings pings) {
   wire::Link::Handlers handlers;
   handlers.opened = [this, id] { opened(id); };
   handlers.frame = [this, &client](const wire::Frame& frame) { receive(client, frame); };
-  handlers.drained = [this, id] { wants_turn(id); };
+  handlers.drained = [this, &client] {
+    client.link->resume();
+    wants_turn(client.source.link);
+  };
   handlers.closed = [this, &client](const Diagnostic& why) {
     if (!client.source.is_tool()) log::info("lost a link from {}: {}", client.caller, why.cause);
     if (client.caller.empty()) log::debug("turned a caller away: {}", why.cause);
@@ -82,6 +85,8 @@ void Server::receive(Client& client, const wire::Frame& frame) {
   pb::ToCollector request;
   Status status = frame.channel == wire::Channel::main ? frame.parse(request) : Status();
   if (status) status = handle(client, request, frame.id);
+  // Any local user can call, and one who asks without reading must not pile up replies.
+  if (client.source.is_tool() && client.link->congested()) client.link->pause();
   if (status) return;
   // A daemon may repeat a mistake with every update, so only its first is logged.
   if (!client.source.is_tool() && !std::exchange(client.refusal_logged, true)) {

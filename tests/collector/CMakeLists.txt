@@ -1,0 +1,1 @@
+gleaner_test(collector LINK gleaner_collector)

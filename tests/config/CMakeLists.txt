@@ -1,0 +1,1 @@
+gleaner_test(config LINK gleaner_config)

@@ -1,0 +1,1 @@
+gleaner_test(negotiator LINK gleaner_negotiator)
