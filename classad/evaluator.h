@@ -36,6 +36,7 @@ class Evaluator {
   Value item(const Value& list, std::size_t index) { return evaluate(items(list)[index], scope_of(list)); }
   static Scope scope_of(const Value& list_or_ad) { return static_cast<Scope>(list_or_ad.extra_); }
   const ClassAd& ad_of(Scope scope) const;
+  Scope other_side(Scope scope) const;  // None, if there is no target.
 
   // A scope for the ad in which a name that it and its enclosing ads lack is looked up on the other side too.
   Scope open_context(const Value& ad);
@@ -92,7 +93,7 @@ class Evaluator {
 
   const NestedAd* nested(Scope scope) const;
   Scope root_of(Scope scope) const;
-  Scope other_side(Scope scope) const;
+
   Value ad_value(Scope scope) const;
   Value open_ad(Expr tree, Scope parent, bool sees_other_side = false);
 

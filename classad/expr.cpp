@@ -30,13 +30,10 @@ const TreeNode* tree_node(const Expr& expr) {
 
 Keyword keyword_of(std::string_view name) {
   constexpr std::pair<std::string_view, Keyword> kKeywords[] = {
-      {"my", Keyword::my},
-      {"target", Keyword::target},
-      {"self", Keyword::self},
-      {"parent", Keyword::parent},
-      {"root", Keyword::root},
-      {"toplevel", Keyword::root},
-      {"CurrentTime", Keyword::current_time},
+      {"my", Keyword::my},         {"target", Keyword::target},
+      {"other", Keyword::target},  {"self", Keyword::self},
+      {"parent", Keyword::parent}, {"root", Keyword::root},
+      {"toplevel", Keyword::root}, {"CurrentTime", Keyword::current_time},
   };
   for (const auto& [word, meaning] : kKeywords) {
     if (equal_folded(name, word)) return meaning;
@@ -163,8 +160,10 @@ Expr Expr::of(const Value& value) {
       return of(*value.as_real());
     case Value::Type::absolute_time:
       return call("absTime", {of(format_time(*value.as_absolute_time()))});
-    case Value::Type::relative_time:
-      return call("relTime", {of(format_time(*value.as_relative_time()))});
+    case Value::Type::relative_time: {
+      const RelativeTime span = *value.as_relative_time();
+      return call("relTime", {span.seconds == std::trunc(span.seconds) ? of(format_time(span)) : of(span.seconds)});
+    }
     default:
       return value.tree_;
   }

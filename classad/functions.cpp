@@ -156,10 +156,6 @@ Value eval(const Call& call) {
   return expr ? call.evaluator.evaluate(*expr, call.scope) : Value::error();
 }
 
-bool is_reference(const Expr& expr) {
-  return expr.kind() == Kind::attribute || expr.kind() == Kind::absolute || expr.kind() == Kind::select;
-}
-
 Value unparse(const Call& call) {
   if (!is_reference(call.arguments[0])) return Value::error();
   const auto found = call.evaluator.definition(call.arguments[0], call.scope);
@@ -169,24 +165,29 @@ Value unparse(const Call& call) {
 // The names that an expression uses and its ad does not define, through the attributes that it does.
 class Unresolved {
  public:
-  Unresolved(Evaluator& evaluator, const ClassAd& ad) : evaluator_(evaluator), ad_(ad) {}
+  Unresolved(Evaluator& evaluator, Scope scope)
+      : evaluator_(evaluator), ad_(evaluator.ad_of(scope)), other_side_(evaluator.other_side(scope)) {}
 
   void visit(const Expr& expr) {
     const Evaluator::Descent descent(evaluator_);
     if (!evaluator_.spend(4) || !evaluator_.spend_reading(expr.name().text().size())) return;
     const Keyword side = expr.kind() == Kind::select ? keyword(expr.operands()[0]) : Keyword::none;
-    if (side == Keyword::target) {
+    if (expr.kind() == Kind::ad) {
+      for (const Attribute& attribute : expr.ad()) visit(attribute.expr);
+    } else if (side == Keyword::target && other_side_ == Scope::none) {
       of_target_.insert(expr.name());
+    } else if (side == Keyword::target) {
+      if (!evaluator_.ad_of(other_side_).contains(expr.name())) bare_.insert(expr.name());
     } else if (side == Keyword::my || (expr.kind() == Kind::attribute && keyword(expr) == Keyword::none)) {
       const Expr* definition = ad_.find(expr.name());
-      if (definition == nullptr && side != Keyword::my) bare_.insert(expr.name());
+      if (definition == nullptr) bare_.insert(expr.name());
       if (definition != nullptr && followed_.insert(expr.name()).second) visit(*definition);
     } else {
       for (const Expr& operand : expr.operands()) visit(operand);
     }
   }
 
-  // In the order that HTCondor gives: as if sorted with their "TARGET." still on.
+  // In the order that HTCondor gives: with no target, as if sorted with their "TARGET." still on.
   std::vector<Name> names() const {
     std::vector<Name> all(bare_.begin(), bare_.lower_bound("target."));
     all.insert(all.end(), of_target_.begin(), of_target_.end());
@@ -201,6 +202,7 @@ class Unresolved {
 
   Evaluator& evaluator_;
   const ClassAd& ad_;
+  Scope other_side_;
   std::set<Name, Alphabetical> followed_, bare_, of_target_;
 };
 
@@ -208,7 +210,7 @@ Value unresolved(const Call& call) {
   if (!is_reference(call.arguments[0])) return Value::error();
   const auto found = call.evaluator.definition(call.arguments[0], call.scope);
   if (found.expr == nullptr) return {};
-  Unresolved search(call.evaluator, call.evaluator.ad_of(found.scope));
+  Unresolved search(call.evaluator, found.scope);
   search.visit(*found.expr);
   if (call.size() == 1) {
     std::string joined;
@@ -216,7 +218,8 @@ Value unresolved(const Call& call) {
     return call.string(joined);
   }
   const Value pattern = call[1];
-  if (pattern.type() != Type::string) return Value::error();
+  if (pattern.type() != Type::string || !matches_ignoring_case(call.evaluator, *pattern.as_string_view(), ""))
+    return Value::error();
   for (const Name& name : search.names()) {
     const auto matched = matches_ignoring_case(call.evaluator, *pattern.as_string_view(), name.text());
     if (!matched || *matched) return matched ? Value::of(true) : Value::error();

@@ -65,6 +65,11 @@ std::span<const Function> host_functions();
 // Undefined stays so, and any other wrong argument is an error.
 inline Value wrong(const Value& argument) { return argument.is_undefined() ? Value() : Value::error(); }
 
+inline bool is_reference(const Expr& expr) {
+  return expr.kind() == Expr::Kind::attribute || expr.kind() == Expr::Kind::absolute ||
+         expr.kind() == Expr::Kind::select;
+}
+
 // Error if any is an error, else undefined if any is undefined, else nothing.
 std::optional<Value> exceptional(std::span<const Value> values);
 bool all_strings(std::span<const Value> values);

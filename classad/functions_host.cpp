@@ -100,7 +100,8 @@ Value user_home(const Call& call) {
     getpwnam_r(name->c_str(), &entry, storage.data(), storage.size(), &found);
     if (found != nullptr && found->pw_dir != nullptr) return call.string(found->pw_dir);
   }
-  if (Value fallback = call.size() == 2 ? call[1] : Value(); fallback.type() == Type::string) return fallback;
+  if (Value fallback = call.size() == 2 ? call[1] : Value(); !fallback.as_string_view().value_or("").empty())
+    return fallback;
   return user.type() == Type::string ? Value() : wrong(user);
 }
 

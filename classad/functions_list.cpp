@@ -98,13 +98,21 @@ std::vector<Value> in_each_context(const Call& call, const Value& list) {
   return results;
 }
 
+// As in HTCondor: while two ads are matched, a first argument that names an attribute which neither has leaves a named
+// list undefined too. In parentheses it is an expression like any other.
+Value listed_ads(const Call& call) {
+  const bool lost = call.evaluator.other_side(call.scope) != Scope::none && is_reference(call.arguments[0]) &&
+                    call.evaluator.definition(call.arguments[0], call.scope).expr == nullptr;
+  return lost && is_reference(call.arguments[1].unwrapped()) ? Value() : call[1];
+}
+
 Value eval_in_each_context(const Call& call) {
-  const Value list = call[1];
+  const Value list = listed_ads(call);
   return list.type() == Type::list ? call.list(in_each_context(call, list)) : wrong(list);
 }
 
 Value count_matches(const Call& call) {
-  const Value list = call[1];
+  const Value list = listed_ads(call);
   if (list.type() != Type::list) return list.is_undefined() ? Value::of(0) : Value::error();
   std::size_t count = 0;
   for (const Value& result : in_each_context(call, list)) count += result.as_bool().value_or(false) ? 1 : 0;

@@ -57,7 +57,7 @@ class Pattern {
  public:
   Pattern(Evaluator& evaluator, std::string_view pattern, std::string_view options) : evaluator_(evaluator) {
     if (!evaluator.spend(16 + pattern.size())) return;
-    const std::uint32_t flags = flags_for(options) | PCRE2_NEVER_UTF;
+    const std::uint32_t flags = flags_for(options);
     code_ = compile(pattern, flags | PCRE2_AUTO_CALLOUT);
     if (!code_) {
       // The calls make a pattern four times as large, perhaps too large. Then each place gets a fixed allowance.
@@ -81,7 +81,7 @@ class Pattern {
     subject_ = subject;
     groups_ = pcre2_match(code_.get(), bytes(subject), subject.size(), from, flags, data_.get(), context_.get());
     if (groups_ > 0 || groups_ == PCRE2_ERROR_NOMATCH) return groups_ > 0;
-    evaluator_.give_up();
+    if (groups_ < PCRE2_ERROR_UTF8_ERR21) evaluator_.give_up();  // A limit, and not a subject that (*UTF) refuses.
     return std::nullopt;
   }
 
@@ -148,10 +148,11 @@ Value string_list_regexp_member(const Call& call) {
   const std::vector<Value> values = call.all();
   if (!all_strings(values)) return Value::error();
   const auto items = string_list(call, text(values[1]), text_at(values, 2, kListDelimiters));
-  if (items.empty()) return {};
+
   std::string options(text_at(values, 3));
   std::transform(options.begin(), options.end(), options.begin(), lower);
   Pattern pattern(call.evaluator, text(values[0]), options);
+  if (items.empty()) return pattern.valid() ? Value() : Value::error();
   for (const std::string_view item : items) {
     if (const auto matched = pattern.search(item); !matched || *matched) return verdict(matched);
   }

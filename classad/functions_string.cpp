@@ -38,7 +38,7 @@ Value concatenate(const Call& call) {
 // join(list), join(separator, list) or join(separator, item...).
 Value join(const Call& call) {
   std::vector<Value> items = call.all();
-  Value separator;
+  Value separator = Value::of("");
   if (!items.empty() && (items.size() > 1 || items[0].type() != Type::list)) {
     separator = call.text_of(items[0]);
     items.erase(items.begin());
@@ -49,6 +49,7 @@ Value join(const Call& call) {
     items.clear();
     for (std::size_t i = 0; i < Evaluator::items(list).size(); ++i) items.push_back(call.item(list, i));
   }
+  const bool has_separator = !separator.is_undefined();
   const std::string_view between = separator.as_string_view().value_or("");
   std::string joined;
   bool any_defined = false;
@@ -59,7 +60,7 @@ Value join(const Call& call) {
     joined.append(joined.empty() ? "" : between).append(text(part));
     any_defined = true;
   }
-  return any_defined || items.empty() ? call.string(joined) : Value();
+  return any_defined || (items.empty() && has_separator) ? call.string(joined) : Value();
 }
 
 Value substring(const Call& call) {
@@ -122,11 +123,11 @@ Value split(const Call& call) {
   const ByteSet delimiters(values.size() == 2 ? text(values[1]) : ", \t");
   std::vector<Value> fields;
   std::size_t at = 0;
-  while (at < whole.size() && delimiters.has(whole[at])) ++at;
+
   while (at < whole.size() && call.evaluator.spend(2)) {
     const std::size_t start = at;
     while (at < whole.size() && !delimiters.has(whole[at])) ++at;
-    fields.push_back(call.string(whole.substr(start, at - start)));
+    if (at > start) fields.push_back(call.string(whole.substr(start, at - start)));
     for (char previous = '\0'; at < whole.size() && delimiters.has(whole[at]); ++at) {
       if (is_space(whole[at])) continue;
       if (whole[at] == previous && call.evaluator.spend(2)) fields.push_back(Value::of(""));
@@ -147,8 +148,24 @@ Value split_at_sign(const Call& call) {
   return kBareIsFirst ? call.list({value, Value::of("")}) : call.list({Value::of(""), value});
 }
 
-std::string_view delimiters_at(std::span<const Value> values, std::size_t index) {
-  return index < values.size() ? values[index].as_string_view().value_or(kListDelimiters) : kListDelimiters;
+// The tests of membership cut at any white space.
+constexpr std::string_view kMemberDelimiters = ", \t\r\n";
+
+std::string_view delimiters_at(std::span<const Value> values, std::size_t index,
+                               std::string_view usual = kListDelimiters) {
+  return index < values.size() ? values[index].as_string_view().value_or(usual) : usual;
+}
+
+std::vector<std::string_view> untrimmed_list(const Call& call, std::string_view whole, std::string_view delimiters) {
+  const ByteSet ends(delimiters);
+  std::vector<std::string_view> items;
+  if (!call.evaluator.spend(whole.size() / 8)) return items;
+  for (std::size_t start = 0, at = 0; at <= whole.size(); ++at) {
+    if (at < whole.size() && !ends.has(whole[at])) continue;
+    if (at > start && call.evaluator.spend(2)) items.push_back(whole.substr(start, at - start));
+    start = at + 1;
+  }
+  return items;
 }
 
 Value string_list_size(const Call& call) {
@@ -195,43 +212,41 @@ Value string_list_member(const Call& call) {
   const std::vector<Value> values = call.all();
   if (auto refusal = refuse_lenient(values)) return *refusal;
   const std::string_view wanted = values[0].as_string_view().value_or("");
-  for (const auto item : string_list(call, values[1].as_string_view().value_or(""), delimiters_at(values, 2))) {
+  const std::string_view delimiters = delimiters_at(values, 2, kMemberDelimiters);
+  for (const auto item : string_list(call, values[1].as_string_view().value_or(""), delimiters)) {
     if (kCompare(item, wanted) == 0) return Value::of(true);
   }
   return Value::of(false);
 }
 
-struct Overlap {
-  std::size_t found = 0;
-  std::size_t missing = 0;
-};
-
-// How many of the first list's items the second has.
-Overlap overlap(const Call& call, std::span<const Value> values, std::string_view delimiters,
-                int (*order)(std::string_view, std::string_view)) {
+// How many of `items` are among `others`.
+std::size_t count_common(std::span<const std::string_view> items, std::vector<std::string_view> others,
+                         int (*order)(std::string_view, std::string_view)) {
   const auto before = [order](std::string_view a, std::string_view b) { return order(a, b) < 0; };
-  auto second = string_list(call, values[1].as_string_view().value_or(""), delimiters);
-  std::sort(second.begin(), second.end(), before);
-  Overlap counts;
-  for (const auto item : string_list(call, values[0].as_string_view().value_or(""), delimiters)) {
-    ++(std::binary_search(second.begin(), second.end(), item, before) ? counts.found : counts.missing);
-  }
-  return counts;
+  std::sort(others.begin(), others.end(), before);
+  return static_cast<std::size_t>(std::count_if(items.begin(), items.end(), [&](std::string_view item) {
+    return std::binary_search(others.begin(), others.end(), item, before);
+  }));
 }
 
 template <int (*kCompare)(std::string_view, std::string_view)>
 Value string_list_subset(const Call& call) {
   const std::vector<Value> values = call.all();
   if (auto refusal = refuse_lenient(values)) return *refusal;
-  return Value::of(overlap(call, values, delimiters_at(values, 2), kCompare).missing == 0);
+  const std::string_view delimiters = delimiters_at(values, 2, kMemberDelimiters);
+  const auto items = string_list(call, values[0].as_string_view().value_or(""), delimiters);
+  auto others = string_list(call, values[1].as_string_view().value_or(""), delimiters);
+  return Value::of(count_common(items, std::move(others), kCompare) == items.size());
 }
 
+// Unlike the others, it does not trim its items.
 Value string_lists_intersect(const Call& call) {
   const std::vector<Value> values = call.all();
   if (auto result = exceptional(values)) return *result;
   if (!all_strings(values)) return Value::error();
-  const std::string_view delimiters = delimiters_at(values, 2);
-  return Value::of(overlap(call, values, delimiters.empty() ? kListDelimiters : delimiters, compare_exactly).found > 0);
+  const std::string_view delimiters = delimiters_at(values, 2).empty() ? kListDelimiters : delimiters_at(values, 2);
+  const auto items = untrimmed_list(call, text(values[0]), delimiters);
+  return Value::of(count_common(items, untrimmed_list(call, text(values[1]), delimiters), compare_exactly) > 0);
 }
 
 constexpr Function kFunctions[] = {
@@ -269,15 +284,9 @@ constexpr Function kFunctions[] = {
 std::span<const Function> string_functions() { return kFunctions; }
 
 std::vector<std::string_view> string_list(const Call& call, std::string_view text, std::string_view delimiters) {
-  const ByteSet ends(delimiters);
-  std::vector<std::string_view> items;
-  if (!call.evaluator.spend(text.size() / 8)) return items;
-  for (std::size_t start = 0, at = 0; at <= text.size(); ++at) {
-    if (at < text.size() && !ends.has(text[at])) continue;
-    const std::string_view item = trimmed(text.substr(start, at - start));
-    if (!item.empty() && call.evaluator.spend(2)) items.push_back(item);
-    start = at + 1;
-  }
+  std::vector<std::string_view> items = untrimmed_list(call, text, delimiters);
+  std::transform(items.begin(), items.end(), items.begin(), trimmed);
+  std::erase(items, "");
   return items;
 }
 

@@ -77,13 +77,17 @@ ClassAd fields_of(AbsoluteTime time) {
                   {"Offset", Expr::of(time.offset)}});
 }
 
+// Of a negative duration, only the first field that is not zero has the sign.
 ClassAd fields_of(RelativeTime time) {
-  const auto whole = static_cast<std::int64_t>(time.seconds);
+  int sign = time.seconds < 0 ? -1 : 1;
+  const auto field = [&sign](auto amount) { return Expr::of(amount == 0 ? amount : amount * std::exchange(sign, 1)); };
+  const double seconds = std::fabs(time.seconds);
+  const auto whole = static_cast<std::int64_t>(seconds);
   return ClassAd({{"Type", Expr::of("RelativeTime")},
-                  {"Days", Expr::of(whole / kDay)},
-                  {"Hours", Expr::of(whole % kDay / 3600)},
-                  {"Minutes", Expr::of(whole % 3600 / 60)},
-                  {"Seconds", Expr::of(std::fmod(time.seconds, 60) + 0.0)}});
+                  {"Days", field(whole / kDay)},
+                  {"Hours", field(whole % kDay / 3600)},
+                  {"Minutes", field(whole % 3600 / 60)},
+                  {"Seconds", field(std::fmod(seconds, 60))}});
 }
 
 Value split_time(const Call& call) {

@@ -207,8 +207,8 @@ class Flattener {
   Expr call(const Expr& expr) {
     const Reads reads = reads_of(expr);
     std::vector<Expr> arguments(expr.operands().begin(), expr.operands().end());
-    const bool first_as_written = reads == Reads::definition || reads == Reads::listed_ads;
-    for (std::size_t i = first_as_written ? 1 : 0; i < arguments.size(); ++i) arguments[i] = fold(arguments[i]);
+    if (reads == Reads::definition || reads == Reads::listed_ads) return expr;  // They see how arguments are written.
+    for (Expr& argument : arguments) argument = fold(argument);
     if (equal_folded(expr.name().text(), "ifThenElse") && arguments.size() == 3 && is_literal(arguments[0])) {
       return choice(arguments);
     }

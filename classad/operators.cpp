@@ -50,7 +50,9 @@ Value compare(Op op, const Value& a, const Value& b) {
 
 Value identical(bool wanted, const Value& a, const Value& b) {
   if (a.type() != b.type()) return Value::of(!wanted);
-  if (a.type() == Type::string || a.is_undefined() || a.is_error()) return Value::of((a == b) == wanted);
+  if (a.type() == Type::string || a.type() == Type::absolute_time || a.is_undefined() || a.is_error()) {
+    return Value::of((a == b) == wanted);
+  }
   return compare(wanted ? Op::equal : Op::not_equal, a, b);
 }
 
@@ -104,9 +106,9 @@ Value time_arithmetic(Op op, const Value& a, const Value& b) {
   if (op == Op::subtract && moment && other_moment) {
     return relative_time(static_cast<double>(moment->seconds) - static_cast<double>(other_moment->seconds));
   }
-  if (op == Op::multiply && span && is_numeric(b)) return relative_time(span->seconds * *b.as_real());
-  if (op == Op::multiply && other_span && is_numeric(a)) return time_arithmetic(op, b, a);
-  if (op == Op::divide && span && is_numeric(b)) return relative_time(span->seconds / *b.as_real());
+  if (op == Op::multiply && span && b.is_number()) return relative_time(span->seconds * *b.as_real());
+  if (op == Op::multiply && other_span && a.is_number()) return time_arithmetic(op, b, a);
+  if (op == Op::divide && span && b.is_number()) return relative_time(span->seconds / *b.as_real());
   return Value::error();
 }
 

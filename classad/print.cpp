@@ -6,6 +6,7 @@
 
 #include "classad/parse.h"
 #include "classad/printer.h"
+#include "classad/times.h"
 
 namespace gleaner::classad {
 namespace {
@@ -154,7 +155,10 @@ void print(std::string& out, const Expr& expr, Style style) {
 
 std::string to_string(const Expr& expr) { return printed(expr, Style::exact); }
 
-std::string to_string(const Value& value) { return to_string(Expr::of(value)); }
+std::string to_string(const Value& value) {
+  const auto span = value.as_relative_time();
+  return span ? "relTime(" + quote(format_time(*span)) + ')' : to_string(Expr::of(value));
+}
 
 std::string to_string(const ClassAd& ad) {
   std::string out;

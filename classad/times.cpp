@@ -89,7 +89,7 @@ std::optional<AbsoluteTime> parse_absolute_time(std::string_view text) {
 std::optional<RelativeTime> parse_relative_time(std::string_view text) {
   text = trimmed(text);
   const bool negative = text.starts_with('-');
-  if (negative) text = trimmed(text.substr(1));
+  if (negative || text.starts_with('+')) text = trimmed(text.substr(1));
   if (text.empty()) return std::nullopt;
 
   // From the right, since a colon means minutes or hours by what follows it.
@@ -128,18 +128,13 @@ std::string format_time(AbsoluteTime time) {
 }
 
 std::string format_time(RelativeTime time) {
-  const std::int64_t micros = std::llround(std::fmod(std::fabs(time.seconds), 1) * 1e6);
-  const std::int64_t whole = std::llround(std::trunc(std::fabs(time.seconds))) + micros / 1'000'000;
-  std::string text = time.seconds < 0 ? "-" : "";
+  const auto whole = static_cast<std::int64_t>(std::fabs(time.seconds));
+  std::string text = time.seconds <= -1 ? "-" : "";
   const auto two_digits = [&text](std::int64_t number) { text += std::to_string(100 + number).substr(1); };
   if (whole >= kDay) text += std::to_string(whole / kDay) + '+';
   if (whole >= 3600) two_digits(whole % kDay / 3600), text += ':';
   if (whole >= 60) two_digits(whole % 3600 / 60), text += ':';
   two_digits(whole % 60);
-  if (micros % 1'000'000 != 0) {
-    text += '.' + std::to_string(1'000'000 + micros).substr(1);
-    text.erase(text.find_last_not_of('0') + 1);
-  }
   return text;
 }
 

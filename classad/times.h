@@ -24,6 +24,6 @@ std::optional<AbsoluteTime> parse_absolute_time(std::string_view text);
 std::optional<RelativeTime> parse_relative_time(std::string_view text);
 
 std::string format_time(AbsoluteTime time);  // 2023-11-14T23:13:20+01:00
-std::string format_time(RelativeTime time);  // 1+02:03:04
+std::string format_time(RelativeTime time);  // 1+02:03:04, in whole seconds
 
 }  // namespace gleaner::classad

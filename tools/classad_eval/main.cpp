@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "classad/parse.h"
 
 namespace gleaner {
@@ -19,7 +20,7 @@ Evaluates ClassAd expressions. Arguments act from left to right.
 
   EXPRESSION         Print its value
   'Name = EXPR'      Set an attribute of MY; put ; between several
-  '[a = 1; b = 2]'   Use this ad as MY
+  '[a = 1; b = 2]'   Likewise
   -my-file FILE      Use the ad in FILE as MY (also -file)
   -target-file FILE  Use the ad in FILE as TARGET
   -quiet             Don't print the ads before a value
@@ -91,7 +92,7 @@ class Session {
     }
     shown_ = false;
     if (expr) {
-      my_ = expr->ad();
+      my_.update(expr->ad());
       return true;
     }
     const auto assignments = classad::parse_ad("[" + argument + "\n]");
@@ -99,11 +100,13 @@ class Session {
       my_.update(*assignments);
       return true;
     }
-    // Whichever reading got further is the one that was meant.
     classad::SyntaxError error = expr.error();
-    if (!assignments && assignments.error().line == 1 && assignments.error().column - 1 > error.column) {
-      error = assignments.error();
-      --error.column;
+    if (const auto sign = static_cast<std::size_t>(error.column) - 1;
+        error.line == 1 && argument[sign] == '=' &&
+        classad::is_valid_name(trim(std::string_view(argument).substr(0, sign)))) {
+      // It was meant as an assignment, so the mistake is further on.
+      const auto value = classad::parse_expr(std::string(sign + 1, ' ') + argument.substr(sign + 1));
+      if (!value) error = value.error();
     }
     return complain("in '" + argument + "', " + to_string(error));
   }
