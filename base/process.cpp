@@ -76,6 +76,9 @@ const char* become_program(Launch& launch) {
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   if (command.new_session) ::setsid();
+  if (command.cgroup >= 0 && ::write(::openat(command.cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC), "0", 1) < 0) {
+    return "join the cgroup of";
+  }
 
   // Move the sources out of the way first: one may sit on another's target.
   for (auto& [target, source] : launch.fds) {

@@ -51,6 +51,7 @@ struct Command {
   std::optional<Account> account;
   bool keep_root_capabilities = false;
   bool new_session = false;
+  int cgroup = -1;  // Cgroup::fd() of the one that the child joins before it runs.
   // Sent to the child when the thread that spawned it ends.
   int parent_death_signal = 0;
 };

@@ -76,6 +76,16 @@ constexpr Knob kKnobs[] = {
     {"STARTD_CRON_*_MODE", "Periodic", "`Periodic`, `WaitForExit` or `OneShot`."},
     {"STARTD_CRON_*_PREFIX", "", "Text to put before the name of each of its attributes."},
 
+    // How a workstation runs jobs.
+    {"FIRST_JOB_ID", "1879048192", "The first of the uids and gids that jobs run under, which no user or container may have."},
+    {"JOB_ID_COUNT", "65536", "How many such ids there are. A running job takes two."},
+    {"JOB_CGROUP", "", "The cgroup v2 folder beneath which jobs' cgroups are made, in place of the daemon's own."},
+    {"JOB_IDLE_PRIORITY", "True", "Whether jobs get only the processor and disk time that nothing else wants."},
+    {"JOB_INIT", "", "The path of `gleaner-init`, if it is not beside the daemon."},
+    {"CRIU", "", "The path of CRIU, in place of the one that `scripts/build` fetched or the system's."},
+    {"INPUT_CACHE_MB", "4096", "The most MiB of transferred input files to keep for later jobs."},
+    {"CONTENT_CACHE_MB", "4096", "The most MiB of submit hosts' programs and libraries to keep for standard jobs."},
+
     // A workstation's policy.
     {"START", "True", "Whether the machine accepts a job now."},
     {"IS_OWNER", "False", "Whether an unclaimed machine shows as `Owner` and is offered to nobody."},

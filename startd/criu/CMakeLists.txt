@@ -1,0 +1,1 @@
+gleaner_library(criu LINK gleaner_base)

@@ -1,0 +1,63 @@
+// startd/sandbox/init_protocol.h: what a starter and gleaner-init say to each other.
+// The starter writes a plan of steps, which init carries out in order, and reads init's reports from a pipe.
+// A checkpoint holds the init that was dumped, so InitReport and the signals are a stored format: only add to them.
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+
+namespace gleaner::startd {
+
+inline constexpr int kReportFd = 3;
+inline constexpr int kPlanFd = 4;
+
+// Each comment gives the step's texts, and then its numbers.
+enum class Op : std::uint32_t {
+  mount,                // source, target, type, data; flags, whether a missing target is fine
+  graft,                // source, target; IfMissing. A bind mount that follows no symbolic link.
+  enter_dir,            // path
+  pivot,                // path: the new root
+  restart,              // path: a copy of init, which takes the steps that follow
+  new_user_namespace,   //
+  await_ids,            // Asks the starter to write the id maps.
+  become,               // groups; uid, gid
+  prefer_to_be_killed,  // When memory runs out.
+  fork_job,             // Init starts to watch, and the job's first process takes the steps that follow.
+  idle_priority,        //
+  limit,                // ; resource, value
+  open,                 // path; descriptor, flags
+  duplicate,            // ; from, to
+  exec,                 // path, arguments, environment; how many arguments
+};
+
+// What to do if a graft's source is not there. Unless it is `fail`, a missing target is made.
+enum class IfMissing : std::uint8_t { fail, skip, make_file };
+
+// Followed by `size` bytes: `texts` strings, each ending in a NUL, and padding to a multiple of 8.
+struct StepHeader {
+  Op op;
+  std::uint32_t texts;
+  std::uint64_t size;
+  std::int64_t first, second;
+};
+
+struct InitReport {
+  enum class Kind : std::uint32_t {
+    needs_ids,
+    failed,   // `step` failed with the errno `value`.
+    started,  // Also follows a failure of the job's own steps.
+    ended,    // `value` is the job's wait status, and none of its processes is left.
+  };
+  Kind kind;
+  std::uint32_t step;
+  std::int64_t value;
+  std::int64_t user_microseconds, system_microseconds, peak_memory_kib;
+};
+
+// Signals to init. The last two are queued with a signal's number as their value.
+inline constexpr int kIdsWritten = SIGUSR1;
+inline constexpr int kEndJob = SIGTERM;
+inline constexpr int kSignalFirstProcess = 40;
+inline constexpr int kSignalAllProcesses = 41;
+
+}  // namespace gleaner::startd

@@ -1,0 +1,151 @@
+#include "startd/sandbox/job_processes.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace gleaner::startd {
+namespace {
+
+using Kind = InitReport::Kind;
+
+Status write_proc_file(pid_t process, std::string_view name, std::string_view text) {
+  const std::string path = fmt::format("/proc/{}/{}", process, name);
+  TRY_ASSIGN(const Fd file, open_file(path, O_WRONLY));
+  if (::write(file.get(), text.data(), text.size()) < 0) return system_error("write " + path);
+  return {};
+}
+
+std::vector<pid_t> family_of(pid_t ancestor) {
+  std::vector<pid_t> family{ancestor};
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    const std::string tasks = fmt::format("/proc/{}/task", family[next]);
+    const auto threads = list_dir(tasks);
+    if (!threads) continue;
+    for (const std::string& thread : *threads) {
+      const auto children = read_file(fmt::format("{}/{}/children", tasks, thread));
+      if (!children) continue;
+      for (const std::string& child : split(*children)) family.push_back(static_cast<pid_t>(*parse_int(child)));
+    }
+  }
+  return family;
+}
+
+void warn_unless(const Status& status) {
+  if (!status) log::warning("{}", one_line(status.error()));
+}
+
+}  // namespace
+
+JobProcesses::JobProcesses(Child init, Fd reports, const Cgroup* cgroup, bool has_pid_namespace)
+    : init_(std::move(init)), reports_(std::move(reports)), cgroup_(cgroup), has_pid_namespace_(has_pid_namespace) {}
+
+JobProcesses::~JobProcesses() {
+  kill();
+  init_.wait();
+}
+
+std::optional<InitReport> JobProcesses::next_report() {
+  InitReport report{};
+  if (TEMP_FAILURE_RETRY(::read(reports_.get(), &report, sizeof report)) != sizeof report) return std::nullopt;
+  return report;
+}
+
+Status JobProcesses::write_id_maps(const IdMaps& maps) const {
+  if (::geteuid() != 0) TRY(write_proc_file(init_.pid(), "setgroups", "deny"));
+  TRY(write_proc_file(init_.pid(), "uid_map", maps.users));
+  return write_proc_file(init_.pid(), "gid_map", maps.groups);
+}
+
+std::optional<Setback> JobProcesses::await_start(const Plan& plan, const IdMaps& maps) {
+  while (const auto report = next_report()) {
+    if (report->kind == Kind::started) return std::nullopt;
+    if (report->kind == Kind::failed) return plan.explain(report->step, static_cast<int>(report->value));
+    if (report->kind != Kind::needs_ids) break;
+    if (const Status written = write_id_maps(maps); !written) return Setback{written.error()};
+    init_.signal(kIdsWritten);
+  }
+  return Setback{{.cause = fmt::format("gleaner-init {} before the job began", init_.wait().describe())}};
+}
+
+bool JobProcesses::has_ended() const {
+  pollfd ended{reports_.get(), POLLIN, 0};
+  return ::poll(&ended, 1, 0) > 0;
+}
+
+std::optional<Ending> JobProcesses::await_end() {
+  while (const auto report = next_report()) {
+    if (report->kind != Kind::ended) continue;
+    const auto status = static_cast<int>(report->value);
+    const bool by_signal = WIFSIGNALED(status);
+    return Ending{
+        .exit = {by_signal, by_signal ? WTERMSIG(status) : WEXITSTATUS(status)},
+        .core_dumped = by_signal && WCOREDUMP(status),
+        .cpu = {static_cast<double>(report->user_microseconds) / 1e6,
+                static_cast<double>(report->system_microseconds) / 1e6},
+        .peak_memory_kib = static_cast<std::uint64_t>(report->peak_memory_kib),
+    };
+  }
+  init_.wait();  // The first process of a PID namespace ends last.
+  return std::nullopt;
+}
+
+void JobProcesses::queue(int order, int number) const {
+  siginfo_t info{};
+  info.si_signo = order;
+  info.si_code = SI_QUEUE;
+  info.si_value.sival_int = number;
+  ::syscall(SYS_pidfd_send_signal, init_.pidfd(), order, &info, 0);
+}
+
+void JobProcesses::signal_first_process(int number) const { queue(kSignalFirstProcess, number); }
+
+void JobProcesses::freeze() const {
+  if (cgroup_ != nullptr) return warn_unless(cgroup_->freeze());
+  queue(kSignalAllProcesses, SIGSTOP);
+}
+
+void JobProcesses::thaw() const {
+  if (cgroup_ != nullptr) return warn_unless(cgroup_->thaw());
+  queue(kSignalAllProcesses, SIGCONT);
+}
+
+void JobProcesses::kill() const { init_.signal(has_pid_namespace_ ? SIGKILL : kEndJob); }
+
+void JobProcesses::lower_session_priority() const {
+  static_cast<void>(write_proc_file(init_.pid(), "autogroup", "19"));  // A kernel without the file does not do so.
+}
+
+std::vector<pid_t> JobProcesses::list() const {
+  std::vector<pid_t> processes = cgroup_ != nullptr ? cgroup_->processes() : family_of(init_.pid());
+  std::erase(processes, init_.pid());
+  return processes;
+}
+
+JobProcesses::Sample JobProcesses::sample() const {
+  // Places in /proc/PID/stat, counted from the field after the program's name.
+  enum Field { user = 11, system = 12, children_user = 13, children_system = 14, resident_pages = 21 };
+  const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
+  std::vector<pid_t> processes = list();
+  processes.push_back(init_.pid());
+  Sample sample;
+  for (const pid_t process : processes) {
+    const auto text = read_file(fmt::format("/proc/{}/stat", process));
+    if (!text) continue;
+    const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), " ");
+    if (fields.size() <= resident_pages) continue;
+    const auto number = [&](Field field) { return parse_int(fields[field]).value_or(0); };
+    sample.cpu.user_seconds += static_cast<double>(number(user) + number(children_user)) / ticks_per_second;
+    sample.cpu.system_seconds += static_cast<double>(number(system) + number(children_system)) / ticks_per_second;
+    if (process != init_.pid()) sample.memory_kib += number(resident_pages) * (::getpagesize() / 1024);
+  }
+  return sample;
+}
+
+}  // namespace gleaner::startd

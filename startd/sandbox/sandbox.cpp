@@ -1,0 +1,163 @@
+#include "startd/sandbox/sandbox.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "startd/sandbox/spawn_init.h"
+
+namespace gleaner::startd {
+namespace {
+
+constexpr std::uint64_t kNamespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC;
+constexpr unsigned long kProcFlags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+// A job that may not see the owner's folders finds its own in their place.
+constexpr const char* kHome = "/home";
+
+void become(Plan& plan, const Account& account) {
+  std::vector<std::string> groups;
+  groups.reserve(account.groups.size());
+  for (const gid_t group : account.groups) groups.push_back(std::to_string(group));
+  plan.add(Op::become, std::move(groups), account.uid, account.gid);
+}
+
+IdMaps maps_for(const JobUser& user) {
+  if (!user.ids) return {fmt::format("{0} {0} 1", user.account.uid), fmt::format("{0} {0} 1", user.account.gid)};
+  const std::string map = fmt::format("0 {} 1\n{} {} 1\n", user.ids->root(), user.inner_id, user.ids->job());
+  return {map, map};
+}
+
+}  // namespace
+
+Result<Pipe> make_report_pipe(const JobUser& user) {
+  TRY_ASSIGN(Pipe pipe, make_pipe());
+  if (user.ids && ::fchown(pipe.write.get(), user.ids->root(), user.ids->root()) != 0) {
+    return system_error("give a pipe to the job's sandbox");
+  }
+  return pipe;
+}
+
+Result<std::unique_ptr<Sandbox>> Sandbox::create(const SandboxHost& host) {
+  TRY_ASSIGN(std::string dir, make_temp_dir(join_path(host.settings().execute_dir, "dir_")));
+  std::unique_ptr<Sandbox> sandbox(new Sandbox(host, dir));
+  if (::chmod(dir.c_str(), 0711) != 0) return system_error("open up " + dir);
+  TRY(make_dirs(join_path(dir, "empty"), 0555));
+  if (host.cgroup_) {
+    TRY_ASSIGN(sandbox->cgroup_, host.cgroup_->make_child(name_of(dir)));
+  }
+  return sandbox;
+}
+
+Sandbox::~Sandbox() {
+  for (const Status& removed : {cgroup_ ? cgroup_->remove() : Status(), remove_tree(dir_)}) {
+    if (!removed) log::warning("{}", one_line(removed.error()));
+  }
+}
+
+Result<JobUser> Sandbox::stranger() const {
+  if (!host_.changes_user()) return JobUser{.account = {.uid = ::geteuid(), .gid = ::getegid()}};
+  TRY_ASSIGN(HostIds ids, HostIds::lease(host_.settings().ids));
+  return JobUser{.account = {.uid = ids.job(), .gid = ids.job()}, .ids = std::move(ids)};
+}
+
+Result<std::string> Sandbox::make_job_dir(std::string_view name, const Account& owner) {
+  std::string path = join_path(dir_, name);
+  if (std::ranges::count(job_dirs_, path) > 0) return path;
+  if (::mkdir(path.c_str(), 0700) != 0) return system_error("make " + path);
+  job_dirs_.push_back(path);
+  if (::chown(path.c_str(), owner.uid, owner.gid) != 0) return system_error("give the job " + path);
+  return path;
+}
+
+Status Sandbox::write_job_file(std::string_view name, std::string_view content, const JobUser& user) const {
+  // The last job's file is written over, which is quicker than making one.
+  const std::string path = join_path(dir_, name);
+  TRY_ASSIGN(const Fd file, open_file(path, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600));
+  TRY(write_all(file.get(), content));
+  if (::ftruncate(file.get(), std::ssize(content)) != 0 ||
+      ::fchown(file.get(), user.account.uid, user.account.gid) != 0 || ::fchmod(file.get(), 0600) != 0) {
+    return system_error("write " + path);
+  }
+  return {};
+}
+
+std::string Sandbox::dir_seen_by(const JobUser& user) const { return hides_from(user) ? kHome : dir_; }
+
+Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
+  TRY(make_job_dir("tmp", user.account));
+  plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
+  for (const std::string& dir : host_.settings().state_dirs) plan.cover("empty", dir);
+  for (const char* dir : {"/root", "/run/user", "/media"}) plan.cover("empty", dir);
+  for (const char* dir : {"/tmp", "/var/tmp"}) plan.cover("tmp", dir);
+  plan.add(Op::mount, {"tmpfs", "/dev/shm", "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
+  plan.mount(".", kHome, "", MS_BIND);
+  plan.add(Op::enter_dir, {"/"});
+  return {};
+}
+
+Result<Launched> Sandbox::launch(const Program& program, const JobUser& user) {
+  Plan plan;
+  plan.add(Op::prefer_to_be_killed);
+  if (!host_.has_namespaces()) return start(std::move(plan), program, user, 0);
+  // Without root, the user namespace comes first, as it is what allows the others.
+  if (!host_.changes_user()) plan.add(Op::await_ids);
+  plan.mount("", "/", "", MS_REC | MS_SLAVE);
+  plan.mount("proc", "/proc", "proc", kProcFlags);
+  if (hides_from(user)) TRY(hide_private_places(plan, user));
+  if (user.ids) {  // With root it comes last, so that nobody in it can undo the mounts.
+    plan.add(Op::new_user_namespace);
+    plan.add(Op::await_ids);
+    become(plan, {});
+  }
+  return start(std::move(plan), program, user, kNamespaces | (host_.changes_user() ? 0 : CLONE_NEWUSER));
+}
+
+Result<Launched> Sandbox::launch(const Program& program, const JobUser& user, const RootTree& tree) {
+  assert(user.ids && host_.has_namespaces());
+  TRY(make_dirs(join_path(dir_, "root")));
+  Plan plan;
+  plan.add(Op::prefer_to_be_killed);
+  plan.add(Op::await_ids);  // CRIU dumps only namespaces that belong to the job's user namespace.
+  plan.mount("", "/", "", MS_REC | MS_PRIVATE);
+  plan.add(Op::enter_dir, {dir_});
+  become(plan, {});
+  plan.add(Op::graft, {tree.root, "root"});
+  plan.mount("proc", "empty", "proc", kProcFlags);
+  plan.add(Op::graft, {"empty", "root/proc"});
+  for (const auto& [source, target, if_missing] : tree.grafts) {
+    plan.add(Op::graft, {source, "root" + target}, static_cast<std::int64_t>(if_missing));
+  }
+  plan.add(Op::pivot, {"root"});
+  plan.add(Op::restart, {tree.init});
+  return start(std::move(plan), program, user, kNamespaces | CLONE_NEWUSER);
+}
+
+Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces) {
+  const bool has_inner_ids = user.ids && namespaces != 0;
+  plan.add(Op::fork_job);
+  if (host_.settings().idle_priority) plan.add(Op::idle_priority);
+  if (host_.changes_user()) {
+    become(plan, has_inner_ids ? Account{.uid = user.inner_id, .gid = user.inner_id} : user.account);
+  }
+  plan.run(program);
+
+  TRY_ASSIGN(const Fd plan_file, plan.write());
+  TRY_ASSIGN(Pipe reports, make_report_pipe(user));
+  TRY_ASSIGN(Child child, spawn_init({host_.init_program(), plan_file.get(), reports.write.get(),
+                                      cgroup_ ? cgroup_->fd() : -1, namespaces}));
+  return Launched{std::make_unique<JobProcesses>(std::move(child), std::move(reports.read), cgroup(), namespaces != 0),
+                  std::move(plan), maps_for(user)};
+}
+
+Status Sandbox::clear() {
+  for (const std::string& dir : std::exchange(job_dirs_, {})) TRY(remove_tree(dir));
+  return {};
+}
+
+}  // namespace gleaner::startd

@@ -1,0 +1,31 @@
+// startd/starter/shared.h: the inside of a Workstation. Starters' threads share it, and none of them changes it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "startd/criu/criu.h"
+#include "startd/redirect/content_cache.h"
+#include "startd/sandbox/sandbox.h"
+#include "startd/starter/starter.h"
+#include "startd/transfer/input_cache.h"
+
+namespace gleaner::startd {
+
+struct Workstation::Shared {
+  wire::Credentials credentials;
+  std::string uid_domain, file_system_domain;
+  std::unique_ptr<SandboxHost> sandboxes;
+  std::unique_ptr<InputCache> inputs;
+  std::optional<std::string> java;
+
+  // Standard jobs need both. Without them, `checkpointing_problem` says why.
+  std::optional<Criu> criu;
+  std::unique_ptr<ContentCache> contents;
+  std::string checkpointing_problem;
+
+  classad::ClassAd abilities;
+};
+
+}  // namespace gleaner::startd

@@ -1,0 +1,118 @@
+#include "startd/starter/starter.h"
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <thread>
+
+#include "base/log.h"
+#include "startd/starter/job_program.h"
+#include "startd/starter/universes.h"
+
+namespace gleaner::startd {
+
+class Starter::State {
+ public:
+  State(const Workstation::Shared& workstation, wire::ShadowRoute route, Reporter reporter)
+      : reporter_(std::move(reporter)), bench_{workstation, std::move(route)}, worker_([this] { work(); }) {}
+
+  ~State() {
+    if (const auto run = newest()) run->order(pb::ORDER_KILL);
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    changed_.notify_one();
+    worker_.join();
+  }
+
+  void start(RunSpec spec) {
+    auto run = std::make_shared<Run>(std::move(spec), reporter_);
+    {
+      const std::lock_guard lock(mutex_);
+      assert(!waiting_);
+      waiting_ = run;
+      newest_.swap(run);
+    }
+    changed_.notify_one();
+  }
+
+  std::shared_ptr<Run> newest() {
+    const std::lock_guard lock(mutex_);
+    return newest_;
+  }
+
+ private:
+  std::shared_ptr<Run> await_run() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return waiting_ || stopping_; });
+    return std::move(waiting_);
+  }
+
+  void work() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    while (const auto run = await_run()) {
+      if (const Status ready = set_up(); !ready) {
+        run->end(end_with({ready.error()}));
+        continue;
+      }
+      run->begin(bench_.events, *bench_.sandbox);
+      bench_.link->begin(run->spec().run);
+      const Run::CancelHook hook(*run, [this] { bench_.link->cancel(); });
+      (universe_of(run->spec().job) == job::Universe::standard ? run_standard : run_vanilla)(*run, bench_);
+      if (const Status cleared = bench_.sandbox->clear(); !cleared) {
+        log::warning("{}", render(cleared.error(), "warning"));
+        bench_.sandbox.reset();  // The next job must not find this one's files.
+      }
+    }
+    bench_.sandbox.reset();
+  }
+
+  Status set_up() {
+    if (!bench_.link) {
+      TRY_ASSIGN(bench_.events, RunEvents::make());
+      bench_.link = std::make_unique<wire::ShadowLink>(bench_.route);
+    }
+    if (!bench_.sandbox) {
+      TRY_ASSIGN(bench_.sandbox, Sandbox::create(*bench_.workstation.sandboxes));
+    }
+    return {};
+  }
+
+  const Reporter reporter_;
+  Workbench bench_;  // The worker's alone.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<Run> waiting_, newest_;
+  bool stopping_ = false;
+
+  std::thread worker_;
+};
+
+Starter::Starter(Workstation& workstation, wire::ShadowRoute shadow, Reporter reporter)
+    : state_(std::make_unique<State>(*workstation.shared_, std::move(shadow), std::move(reporter))) {}
+
+Starter::~Starter() = default;
+
+void Starter::start(RunSpec spec) { state_->start(std::move(spec)); }
+
+void Starter::order(pb::Order order) {
+  if (const auto run = state_->newest()) run->order(order);
+}
+
+void Starter::sample() {
+  if (const auto run = state_->newest()) run->ask_for_sample();
+}
+
+pb::Peeked Starter::peek(const pb::Peek& peek) {
+  if (const auto run = state_->newest()) return run->peek(peek);
+  pb::Peeked peeked;
+  peeked.set_problem("the job is not running");
+  return peeked;
+}
+
+}  // namespace gleaner::startd
