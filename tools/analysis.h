@@ -53,7 +53,7 @@ std::string analysis_report(const classad::ClassAd& job, const Analysis& analysi
 std::string explain_unmaterialized(job::JobId id, const classad::ClassAd& sibling);
 
 // Warnings for a new job: a request that no machine could ever meet, or a likely typo in an attribute's name.
-// None without slots. tools/pool_access.h has a call that fetches the slots and prints these.
+// None without slots. tools/pool_access.h has a call that fetches the slots too.
 std::vector<Diagnostic> request_warnings(const classad::ClassAd& job, Slots slots);
 
 }  // namespace gleaner::tools

@@ -23,8 +23,8 @@ Result<pb::JobBatch> describe_schedd(wire::ScheddClient& schedd);
 
 Result<std::vector<classad::ClassAd>> fetch_ads(wire::CollectorClient& collector, const pb::AdQuery& query);
 
-// Prints the request_warnings() of a new job. Says nothing, and soon returns, if the collector does not answer.
-void warn_of_hopeless_request(const config::Config& config, const classad::ClassAd& job);
+// The request_warnings() of new jobs, each once. There are none, and soon, if the collector does not answer.
+std::vector<Diagnostic> pool_warnings(const config::Config& config, std::span<const classad::ClassAd> jobs);
 
 // "7.2", or "7" with a proc of -1.
 std::optional<job::JobId> parse_job_id(std::string_view text);

@@ -5,7 +5,23 @@
 #define GLEANER_TOOLS(TOOL) \
   TOOL(kSubmitTool) \
   TOOL(kRunTool) \
+  TOOL(kQueueTool) \
+  TOOL(kWatchQueueTool) \
   TOOL(kWaitTool) \
+  TOOL(kTailTool) \
+  TOOL(kHistoryTool) \
+  TOOL(kStatusTool) \
+  TOOL(kRemoveTool) \
+  TOOL(kHoldTool) \
+  TOOL(kReleaseTool) \
+  TOOL(kEditTool) \
+  TOOL(kPrioTool) \
+  TOOL(kSuspendTool) \
+  TOOL(kContinueTool) \
+  TOOL(kVacateTool) \
+  TOOL(kCheckpointTool) \
+  TOOL(kAdvertiseTool) \
+  TOOL(kRescheduleTool) \
   TOOL(kReconfigTool) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \
