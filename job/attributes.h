@@ -112,6 +112,7 @@ inline const classad::Name kBytesRecvd{"BytesRecvd"};
 
 // Checkpoints.
 inline const classad::Name kSubmitHostPaths{"SubmitHostPaths"};
+inline const classad::Name kAcceptFileChanges{"AcceptFileChanges"};
 inline const classad::Name kCheckpointInterval{"CheckpointInterval"};
 inline const classad::Name kSuccessCheckpointExitCode{"SuccessCheckpointExitCode"};
 inline const classad::Name kSuccessCheckpointExitBySignal{"SuccessCheckpointExitBySignal"};

@@ -1,0 +1,1 @@
+gleaner_library(shadow_files LINK gleaner_base gleaner_classad gleaner_digest gleaner_files_pb gleaner_undo_pb)

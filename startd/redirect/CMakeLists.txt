@@ -1,0 +1,2 @@
+gleaner_library(redirect LINK gleaner_base gleaner_digest gleaner_files_pb)
+target_link_libraries(gleaner_redirect PRIVATE PkgConfig::fuse3)
