@@ -147,7 +147,11 @@ Status Place::rename_to(const Place& to, bool no_replace) const {
 Status Place::link_to(const Place& to) const { return check(::linkat(dir(), name(), to.dir(), to.name(), 0), "link"); }
 
 Status Place::set_mode(mode_t mode) const {
-  return check(::fchmodat(dir(), name(), mode & 07777, AT_SYMLINK_NOFOLLOW), "change the mode of");
+  TRY_ASSIGN(const Fd file, open_at(dir(), name_, O_PATH | O_NOFOLLOW));
+  TRY_ASSIGN(const FileStatus opened, status_at(file.get()));
+  if (S_ISLNK(opened.st_mode)) return system_error("change the mode of " + path_, EOPNOTSUPP);
+  const std::string by_descriptor = fmt::format("/proc/thread-self/fd/{}", file.get());
+  return check(::chmod(by_descriptor.c_str(), mode & 07777), "change the mode of");
 }
 
 Status Place::set_times(const timespec& accessed, const timespec& modified) const {
