@@ -22,6 +22,7 @@ class Expander {
   // The value of the macro that an argument names; "" if there is none.
   Result<std::string> named_value(std::string_view argument);
   void note_random() const;
+  std::string folder() const { return how_.folder ? how_.folder() : ""; }
 
  private:
   Status append_references(std::string_view text, std::string& out);

@@ -227,7 +227,7 @@ Result<std::string> file_parts(std::string_view letters, std::string_view argume
   if (has('u')) std::replace(path.begin(), path.end(), '\\', '/');
   if (has('f') && !path.empty()) {
     TRY_ASSIGN(const std::string here, current_dir());
-    path = join_path(here, path.starts_with("./") ? path.substr(2) : path);
+    path = join_path(normal_path(join_path(here, expander.folder())), path.starts_with("./") ? path.substr(2) : path);
   }
   const std::string_view dir = std::string_view(path).substr(0, path.rfind('/') + 1);
   const std::string_view file = std::string_view(path).substr(dir.size());

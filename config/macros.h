@@ -47,6 +47,8 @@ struct Expansion {
   // Variables such as $(Process) or a queue item. Asked first; they hide the table's macros.
   std::function<std::optional<std::string>(std::string_view name)> live;
   Usage* usage = nullptr;
+  // What $Ff() puts before a relative path, itself taken from the current folder.
+  std::function<std::string()> folder;
 };
 
 class Macros {

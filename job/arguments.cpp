@@ -45,7 +45,7 @@ Result<Words> parse_new_style(std::string_view text) {
 }
 
 Words split_old_environment(std::string_view text) {
-  Words variables = split(text, ";\n");
+  Words variables = split(text, text.starts_with('|') ? "|\n" : ";\n");  // A leading bar chooses the separator.
   for (std::string& variable : variables) variable.erase(0, variable.find_first_not_of(kSpace));
   std::erase(variables, "");
   return variables;

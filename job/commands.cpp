@@ -84,8 +84,8 @@ constexpr SubmitCommand kCommands[] = {
     // The queue.
     {"priority", integer, "JobPrio", "prio"},
     {"hold"},
-    {"batch_name", string, "JobBatchName"},
-    {"batch_id", string, "JobBatchId"},
+    {"batch_name", name, "JobBatchName"},
+    {"batch_id", name, "JobBatchId"},
     {"description", string, "JobDescription"},
     {"accounting_group", computed, "AcctGroup"},
     {"accounting_group_user", computed, "AcctGroupUser"},
@@ -93,8 +93,8 @@ constexpr SubmitCommand kCommands[] = {
     {"max_materialize", computed, "JobMaterializeLimit"},
     {"max_idle", computed, "JobMaterializeMaxIdle", "materialize_max_idle"},
     {"notification", computed, "JobNotification", "", "JOB_DEFAULT_NOTIFICATION"},
-    {"notify_user", string, "NotifyUser"},
-    {"email_attributes", string, "EmailAttributes"},
+    {"notify_user", name, "NotifyUser"},
+    {"email_attributes", list, "EmailAttributes"},
 
     // Policy.
     {"periodic_hold", expression, "PeriodicHold"},
@@ -118,8 +118,8 @@ constexpr SubmitCommand kCommands[] = {
     {"max_job_retirement_time", computed, "MaxJobRetirementTime"},
     {"next_job_start_delay", amount, "NextJobStartDelay"},
     {"deferral_time", amount, "DeferralTime"},
-    {"deferral_window", amount, "DeferralWindow", "cron_window CronWindow"},
-    {"deferral_prep_time", amount, "DeferralPrepTime", "cron_prep_time CronPrepTime"},
+    {"deferral_window", computed, "DeferralWindow", "cron_window CronWindow"},
+    {"deferral_prep_time", computed, "DeferralPrepTime", "cron_prep_time CronPrepTime"},
     {"cron_minute", computed, "CronMinute"},
     {"cron_hour", computed, "CronHour"},
     {"cron_day_of_month", computed, "CronDayOfMonth"},

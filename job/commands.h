@@ -10,12 +10,14 @@ namespace gleaner::job {
 struct SubmitCommand {
   enum class Kind : std::uint8_t {
     computed,  // A step of job/steps.h reads it.
-    // The next five set `attribute` and nothing else.
+    // The others set `attribute` and nothing else.
     expression,
     amount,  // An expression which, if constant, is a number that is not negative.
     integer,
     boolean,
     string,
+    name,  // A string, without any double quotes around it.
+    list,  // A string of words, joined with commas.
   };
 
   std::string_view name;

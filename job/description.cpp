@@ -25,7 +25,7 @@ std::optional<std::string> likely_command(std::string_view name) {
 Diagnostic explain_unused(std::string_view name) {
   if (find_submit_command(name)) {
     return {fmt::format("{} has no effect on this job", name),
-            "it is for another universe, or the same command is also given under another name"};
+            "it is for another universe, needs a command that is missing, or is also given under another name"};
   }
   if (is_unsupported_command(name)) {
     return {fmt::format("Gleaner does not support the command {}, and ignores it", name),
@@ -121,6 +121,12 @@ config::Expansion Description::expansion() {
 Result<std::string> Description::value(std::string_view name, bool& varies) {
   config::Usage usage;
   config::Expansion how = expansion();
+  if (const auto folders = spellings("initialdir"); !folders.empty() && !iequals(name, folders.front())) {
+    how.folder = [this, macro = &folders.front()] {
+      const Result<std::string> folder = macros_.value(*macro, expansion());
+      return folder ? std::string(trim(*folder)) : "";
+    };
+  }
   if (!varies) how.usage = &usage;  // Keeping track is slow, and once a value varies there is no more to learn.
   used_live_value_ = false;
   const Result<std::string> text = macros_.value(name, how);

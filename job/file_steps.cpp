@@ -92,7 +92,7 @@ void set_folder(Draft& job) {
 }
 
 void set_executable(Draft& job) {
-  const bool by_shell = job.description().spellings("executable").empty() && job.text("shell");
+  const bool by_shell = shell_line(job).has_value();
   const auto name = by_shell ? "/bin/sh" : job.text("executable");
   if (!name) {
     if (job.description().custom_attributes().contains(attr::kCmd.text())) return;
@@ -143,9 +143,13 @@ void set_log(Draft& job) {
 std::optional<std::string> transfer_text(Draft& job, std::string_view command) {
   if (!can_transfer(job.universe())) return std::nullopt;
   auto text = job.text(command);
-  if (text && !may_transfer(job) && !trim(unquoted(*text)).empty()) {
-    job.refuse(command, {fmt::format("{} is given, but should_transfer_files is NO", command),
-                         "set should_transfer_files = YES, or remove the list"});
+  if (!text || may_transfer(job) || trim(unquoted(*text)).empty()) return text;
+  const Diagnostic problem{fmt::format("{} is given, but should_transfer_files is NO", command),
+                           "set should_transfer_files = YES, or remove the list"};
+  if (command == "transfer_input_files" || command == "transfer_output_files") {
+    job.refuse(command, problem);
+  } else {
+    job.warn(command, problem);
   }
   return text;
 }

@@ -73,6 +73,15 @@ void set_cron(Draft& job) {
   }
 }
 
+void set_deferral(Draft& job) {
+  constexpr int kDefaultPrepSeconds = 300;
+  const bool deferred = job.has(attr::kDeferralTime) || job.has(attr::kCronMinute) || job.has(attr::kCronHour) ||
+                        job.has(attr::kCronDayOfMonth) || job.has(attr::kCronMonth) || job.has(attr::kCronDayOfWeek);
+  if (!deferred) return;
+  job.set(attr::kDeferralWindow, job.amount("deferral_window").value_or(Expr::of(0)));
+  job.set(attr::kDeferralPrepTime, job.amount("deferral_prep_time").value_or(Expr::of(kDefaultPrepSeconds)));
+}
+
 void set_signal(Draft& job, std::string_view command, const Name& attribute) {
   const auto text = job.text(command);
   if (!text) return;
@@ -141,14 +150,15 @@ void set_concurrency_limits(Draft& job) {
 
 void set_notification(Draft& job) {
   // In the order of JobNotification's values.
-  job.set(attr::kJobNotification, choice(job, "notification", {"Never", "Always", "Complete", "Error"}).value_or(0));
+  job.set(attr::kJobNotification,
+          choice(job, "notification", {"Never", "Always", "Complete", "Error", "Start"}).value_or(0));
 }
 
 }  // namespace
 
 void add_policy_steps(std::vector<Step>& steps) {
-  steps.insert(steps.end(), {set_hold, set_materialization, set_retries, set_cron, set_signals, set_accounting,
-                             set_concurrency_limits, set_notification});
+  steps.insert(steps.end(), {set_hold, set_materialization, set_retries, set_cron, set_deferral, set_signals,
+                             set_accounting, set_concurrency_limits, set_notification});
 }
 
 }  // namespace gleaner::job

@@ -38,6 +38,11 @@ void set_plain_attribute(Draft& job, const SubmitCommand& command, const Name& n
     case SubmitCommand::Kind::boolean:
       return set(job.boolean(command.name));
     case SubmitCommand::Kind::string:
+      return set(job.text(command.name));
+    case SubmitCommand::Kind::list:
+      if (const auto text = job.text(command.name)) job.set(name, join(split(unquoted(*text)), ","));
+      return;
+    case SubmitCommand::Kind::name:
       if (const auto text = job.text(command.name)) job.set(name, unquoted(*text));
       return;
     case SubmitCommand::Kind::computed:
@@ -95,15 +100,16 @@ void set_words(Draft& job, std::string_view command, const Name& new_style, cons
 }
 
 void set_arguments(Draft& job) {
-  // Beside an executable, `shell` is the user's own macro.
-  if (job.description().spellings("executable").empty()) {
-    if (const auto script = job.text("shell")) return job.set(attr::kArguments, encode_words({"-c", *script}));
-  }
+  if (const auto line = shell_line(job)) return job.set(attr::kArguments, encode_words({"-c", *line}));
   set_words(job, "arguments", attr::kArguments, attr::kArgs);
 }
 
 void set_java_vm_arguments(Draft& job) {
-  if (job.universe() == Universe::java) set_words(job, "java_vm_args", attr::kJavaVMArguments, attr::kJavaVMArgs);
+  if (job.universe() != Universe::java) return;
+  set_words(job, "java_vm_args", attr::kJavaVMArguments, attr::kJavaVMArgs);
+  if (job.string(attr::kArguments).empty() && job.string(attr::kArgs).empty()) {
+    job.refuse("universe", {"a java job's first argument must be its main class", "add arguments = CLASS"});
+  }
 }
 
 // getenv: true, false, or patterns, of which those that start with '!' exclude.
@@ -145,6 +151,11 @@ void set_environment(Draft& job) {
 }
 
 }  // namespace
+
+std::optional<std::string> shell_line(Draft& job) {
+  if (job.description().spellings("shell").empty() || job.text("executable")) return std::nullopt;
+  return job.text("shell");
+}
 
 std::string_view unquoted(std::string_view text) {
   return text.size() >= 2 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2) : text;

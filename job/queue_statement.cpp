@@ -87,13 +87,15 @@ Status take_slice(std::string_view& text, Slice& slice) {
   }
   slice.step = step.value_or(1);
   if (slice.step < 1 || !inner.empty()) return malformed;
-  if (single && *slice.start != -1) slice.end = std::min<std::int64_t>(*slice.start, INT32_MAX) + 1;
   text = trim(text.substr(close + 1));
   return {};
 }
 
-void take_filter(std::string_view& text, Form& form) {
-  if (form != Form::matching || text.find_first_of(" \t(") == npos) return;
+// Such a word with nothing after it is the name of a file.
+void take_qualifier(std::string_view& text, Form& form) {
+  if (text.find_first_of(" \t(") == npos) return;
+  if (form == Form::from && take_word(text, "table", " \t")) form = Form::from_table;
+  if (form != Form::matching) return;
   if (take_word(text, "files", " \t(")) {
     form = Form::matching_files;
   } else if (take_word(text, "dirs", " \t(")) {
@@ -127,6 +129,26 @@ Result<std::string> read_rows(const QueueStatement& statement, bool may_run_comm
   if (!may_read_stdin) return Diagnostic{"standard input is not free to supply items", "put them in a file"};
   TRY_ASSIGN(std::string bytes, read_to_end(STDIN_FILENO, kMaxWholeFile));
   return config::decode_text(std::move(bytes), "standard input");
+}
+
+// The first row names the variables, and only commas separate fields.
+Status add_table(std::string_view rows, std::vector<std::string>& variables, ItemList& items) {
+  variables.clear();
+  for_each_line(rows, [&](std::string_view row) {
+    if (variables.empty()) {
+      variables = split(row, ",");
+      for (std::string& name : variables) name = std::string(trim(name));
+      return;
+    }
+    std::string item(row);
+    std::size_t comma = 0;
+    for (std::size_t i = 1; i < variables.size() && (comma = item.find(',', comma)) != npos; ++i) item[comma] = '\x1F';
+    items.add(comma == npos ? item + '\x1F' : item);
+  });
+  const auto bad = std::find_if_not(variables.begin(), variables.end(), config::is_macro_name);
+  if (bad == variables.end()) return {};
+  return Diagnostic{fmt::format("the table's heading \"{}\" can't name a macro", *bad),
+                    "start the table with names made of letters, digits and _, separated by commas"};
 }
 
 // Folders end in '/'.
@@ -169,7 +191,7 @@ Status QueueStatement::continue_with(std::string_view line) {
     return Diagnostic{fmt::format("\"{}\" follows the end of the list", rest), "put it on a line of its own"};
   }
   // A row of `from` is free text, so only a line of its own ends that list.
-  if (form != Form::from && line.ends_with(')') &&
+  if (form != Form::from && form != Form::from_table && line.ends_with(')') &&
       std::count(line.begin(), line.end(), ')') > std::count(line.begin(), line.end(), '(')) {
     continues = false;
     line.remove_suffix(1);
@@ -186,9 +208,9 @@ Result<QueueStatement> parse_queue_statement(std::string_view text) {
   if (statement.form == Form::count_only) return statement;
 
   if (statement.variables.empty()) statement.variables = {"Item"};
-  take_filter(items, statement.form);
+  take_qualifier(items, statement.form);
   TRY(take_slice(items, statement.slice));
-  take_filter(items, statement.form);
+  take_qualifier(items, statement.form);
   if (items.empty() && statement.form != Form::in) {
     return Diagnostic{"the queue statement does not say where its items are", std::string(kForms)};
   }
@@ -212,7 +234,7 @@ std::string_view ItemList::operator[](std::int64_t index) const {
   return std::string_view(text_).substr(begin, ends_[at] - begin);
 }
 
-Result<ItemList> load_items(const QueueStatement& statement, bool may_run_commands, bool may_read_stdin) {
+Result<ItemList> load_items(QueueStatement& statement, bool may_run_commands, bool may_read_stdin) {
   ItemList items;
   if (statement.form == Form::count_only) {
     items.add("");
@@ -221,6 +243,9 @@ Result<ItemList> load_items(const QueueStatement& statement, bool may_run_comman
   } else if (statement.form == Form::from) {
     TRY_ASSIGN(const std::string rows, read_rows(statement, may_run_commands, may_read_stdin));
     for_each_line(rows, [&](std::string_view row) { items.add(row); });
+  } else if (statement.form == Form::from_table) {
+    TRY_ASSIGN(const std::string rows, read_rows(statement, may_run_commands, may_read_stdin));
+    TRY(add_table(rows, statement.variables, items));
   } else {
     add_matches(statement, items);
   }

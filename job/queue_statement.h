@@ -1,4 +1,4 @@
-// job/queue_statement.h: queue [COUNT] [VARIABLES in|from|matching [files|dirs] [SLICE] ITEMS], and its items.
+// job/queue_statement.h: queue [COUNT] [VARIABLES in|from|matching [table|files|dirs] [SLICE] ITEMS], and its items.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ struct Slice {
 };
 
 struct QueueStatement {
-  enum class Form : std::uint8_t { count_only, in, from, matching, matching_files, matching_dirs };
+  enum class Form : std::uint8_t { count_only, in, from, from_table, matching, matching_files, matching_dirs };
 
   Form form = Form::count_only;
   std::int64_t count = 1;  // Jobs for each item.
@@ -50,7 +50,8 @@ class ItemList {
 };
 
 // Reads the file, runs the command or matches the patterns. A statement with only a count has one empty item.
-Result<ItemList> load_items(const QueueStatement& statement, bool may_run_commands, bool may_read_stdin);
+// A table's heading replaces the statement's variables.
+Result<ItemList> load_items(QueueStatement& statement, bool may_run_commands, bool may_read_stdin);
 
 // Fills each of `fields`. Commas and white space separate them, or U+001F alone if the item has one.
 // The last takes all that is left.

@@ -203,6 +203,19 @@ const Expr* nonzero_request(Draft& job, const Name& request) {
   return amount != nullptr && *amount != Expr() && *amount != Expr::of(0) ? amount : nullptr;
 }
 
+// Those of request_Name, and of +RequestName.
+Description::Names other_resources(const Description& description) {
+  constexpr std::string_view kPrefix = "Request";
+  Description::Names resources = description.custom_resources();
+  for (const std::string& attribute : description.custom_attributes()) {
+    if (!istarts_with(attribute, kPrefix) || attribute.size() < kPrefix.size() + 2) continue;
+    if (attribute[kPrefix.size()] != '_') resources.insert(attribute.substr(kPrefix.size()));
+  }
+  for (const Name& own_clause : {attr::kCpus, attr::kMemory, attr::kDisk, attr::kGPUs})
+    resources.erase(own_clause.str());
+  return resources;
+}
+
 void require_resources(Draft& job, Clauses& clauses) {
   if (job.has(attr::kRequestDisk)) clauses.add(enough(attr::kDisk, attr::kRequestDisk));
   if (job.has(attr::kRequestMemory)) clauses.add(enough(attr::kMemory, attr::kRequestMemory));
@@ -215,11 +228,13 @@ void require_resources(Draft& job, Clauses& clauses) {
       clauses.add(Expr::binary(Op::greater_equal, suitable, Expr::attribute(attr::kRequestGPUs)));
     }
   }
-  for (const std::string& resource : job.description().custom_resources()) {
+  for (const std::string& resource : other_resources(job.description())) {
     const Name request = "Request" + resource;
     const Expr* amount = nonzero_request(job, request);
     if (!amount) continue;
-    const bool is_pattern = amount->literal().value_or(classad::Value()).as_string_view().has_value();
+    const classad::Value::Type type = amount->literal().value_or(classad::Value()).type();
+    if (type == classad::Value::Type::boolean) continue;
+    const bool is_pattern = type == classad::Value::Type::string;
     clauses.add(is_pattern ? Expr::call("regexp", {Expr::attribute(request), target(resource)})
                            : enough(resource, request));
   }
@@ -229,12 +244,13 @@ void require_file_access(Draft& job, Clauses& clauses) {
   const std::string mode = job.string(attr::kShouldTransferFiles);
   const Expr shared = Expr::binary(Op::equal, target(attr::kFileSystemDomain),
                                    Expr::select(Expr::attribute("MY"), attr::kFileSystemDomain));
+  const bool own_domain = clauses.mentions(attr::kFileSystemDomain.text());
   if (mode == "NO") {
-    if (!clauses.mentions(attr::kFileSystemDomain.text())) clauses.add(shared);
+    if (!own_domain) clauses.add(shared);
     return;
   }
   const Expr transfers = target(attr::kHasFileTransfer);
-  clauses.add(mode == "YES" ? transfers : Expr::binary(Op::logical_or, shared, transfers));
+  clauses.add(mode == "YES" || own_domain ? transfers : Expr::binary(Op::logical_or, shared, transfers));
   for (const std::string& scheme : split(job.string(attr::kTransferInputMethods))) {
     clauses.add(Expr::call("stringListIMember", {Expr::of(scheme), target(attr::kHasFileTransferPluginMethods)}));
   }

@@ -19,6 +19,8 @@ void add_policy_steps(std::vector<Step>& steps);
 // Requests, Requirements and Rank.
 void add_resource_steps(std::vector<Step>& steps);
 
+// The `shell` command. Beside an executable, that name is the user's own macro.
+std::optional<std::string> shell_line(Draft& job);
 // Without the double quotes around it, if it has them.
 std::string_view unquoted(std::string_view text);
 // The trimmed pieces between commas, without the empty ones.

@@ -139,7 +139,7 @@ class Submitter {
     TRY_ASSIGN(const std::string text, description_.macros().expand(arguments, description_.expansion()));
     TRY_ASSIGN(QueueStatement statement, parse_queue_statement(text));
     while (statement.continues) {
-      const auto line = reader.next_line(false);
+      const auto line = reader.next_line();
       if (!line) return Diagnostic{"the list of items is never closed", "end it with a line that holds only )"};
       TRY(statement.continue_with(line->text));
     }
@@ -155,7 +155,7 @@ class Submitter {
     for (const std::string& line : appends_) TRY(read(line, kCommandLine));
     appending_ = false;
 
-    const auto statement = read_queue_statement(arguments, reader);
+    auto statement = read_queue_statement(arguments, reader);
     if (!statement) return place.locate(statement.error());
     const auto items = load_items(*statement, submission_.may_run_commands, submission_.may_read_stdin);
     if (!items) return place.locate(items.error());
