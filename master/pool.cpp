@@ -162,13 +162,13 @@ Result<Command> command_for(const PoolDir& dir, const PoolShape& shape, bool own
   command.argv.insert(command.argv.end(), words.begin(), words.end());
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) command.fds.emplace_back(fd, fd);
 
-  TRY_ASSIGN(const std::string programs, dir.programs_for(shape.user));
+  TRY_ASSIGN(const std::string programs, programs_for(shape.user, dir.beside("bin")));
   const char* path = std::getenv("PATH");
   std::vector<std::pair<std::string, std::string>> changes{
       {"PATH", programs + ":" + (path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin")},
       {"CONDOR_CONFIG", dir.config_file()}};
   if (own_folder) {
-    command.dir = dir / "work";
+    command.dir = dir.beside("work");
     TRY(make_dirs(command.dir));
     if (::chown(command.dir.c_str(), shape.user->uid, shape.user->gid) != 0)
       return system_error("give away " + command.dir);
@@ -222,11 +222,12 @@ int wait_for_command(const Child& command, pid_t master, const Signals& signals)
 Result<int> run_in(const PoolDir& dir, const PoolShape& shape, bool own_folder, const std::vector<std::string>& words,
                    const Signals& signals) {
   const mode_t callers_mask = ::umask(022);
+  TRY(make_dirs(dir.path()));
   TRY(write_file(dir.lock_file(), ""));
   TRY_ASSIGN(Fd listener, prepare(dir, shape, dir / "execute"));
   TRY_ASSIGN(const Command command, command_for(dir, shape, own_folder, words));
   const auto remove_if_orphaned = [&dir, parent = ::getpid()] {
-    if (::getppid() != parent) (void)remove_tree(dir.path());
+    if (::getppid() != parent) (void)remove_tree(std::string(parent_of(dir.path())));
   };
   const Result<pid_t> master = start_master({dir, std::move(listener), true, remove_if_orphaned}, signals);
   if (!master) return master.error().code < 0 ? Result<int>(128 - master.error().code) : master.error();
@@ -280,7 +281,7 @@ Result<int> run_pool(const PoolShape& shape, bool own_folder, const std::vector<
   const std::vector<Process> strangers = descendants_of(::getpid());
   adopt_orphans();
   TRY_ASSIGN(const std::string path, make_pool_folder("/tmp/gleaner-pool-"));
-  const PoolDir dir(path);
+  const PoolDir dir(path + "/state");  // Jobs are never shown a pool's state, so the user's folder lies beside it.
   Result<int> status = run_in(dir, shape, own_folder, command, signals);
   warn_unless(end_descendants(strangers));
   warn_unless(remove_job_cgroups(dir / "run"));

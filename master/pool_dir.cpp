@@ -184,11 +184,10 @@ Result<std::vector<Diagnostic>> PoolDir::write_config(const PoolShape& shape, co
   return warnings;
 }
 
-Result<std::string> PoolDir::programs_for(const std::optional<Account>& user) const {
+Result<std::string> programs_for(const std::optional<Account>& user, const std::string& dir) {
   const std::string own = program_dir();
   // A colon would split the folder's name in PATH.
   if (own.find(':') == std::string::npos && may_access(user, join_path(own, "gleanerd"), X_OK)) return own;
-  const std::string dir = *this / "bin";
   TRY(make_dirs(dir));
   TRY_ASSIGN(const std::vector<std::string> names, list_dir(own));
   for (const std::string& name : names) {

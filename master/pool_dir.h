@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/account.h"
-#include "base/fd.h"
+#include "base/files.h"
 
 namespace gleaner::master {
 
@@ -25,14 +25,13 @@ class PoolDir {
 
   const std::string& path() const { return path_; }
   std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
+  std::string beside(std::string_view name) const { return join_path(parent_of(path_), name); }
   std::string config_file() const { return *this / "condor_config"; }
   // A file that only such a folder has. Whoever runs the pool keeps it locked.
   std::string lock_file() const { return *this / "pool.lock"; }
 
   // Writes the configuration, and new credentials. Returns the configuration's warnings.
   Result<std::vector<Diagnostic>> lay_out(const PoolShape& shape, std::uint16_t port, const std::string& execute) const;
-  // A folder from which `user` can run Gleaner's programs: their own if possible, and otherwise links or copies here.
-  Result<std::string> programs_for(const std::optional<Account>& user) const;
 
  private:
   Status issue_credentials(const PoolShape& shape) const;
@@ -40,6 +39,9 @@ class PoolDir {
 
   std::string path_;
 };
+
+// A folder from which `user` can run Gleaner's programs: their own if possible, or else `dir`, with links or copies.
+Result<std::string> programs_for(const std::optional<Account>& user, const std::string& dir);
 
 // `text` as a value in a configuration file.
 std::string escaped(std::string_view text);

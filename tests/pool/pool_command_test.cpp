@@ -69,7 +69,7 @@ class BusyPool {
     keeper_.emplace(must(spawn(command)));
     if (!eventually([&] { return notes_.read("report").ends_with('\n'); }, 120s))
       throw std::runtime_error("no job ran");
-    dir_ = parent_of(trim(notes_.read("report")));
+    dir_ = parent_of(parent_of(trim(notes_.read("report"))));
 
     for (const master::Process& process : master::descendants_of(keeper_->pid())) {
       const auto name = read_file(fmt::format("/proc/{}/comm", process.pid));
@@ -171,8 +171,9 @@ TEST(PoolRun, GivesAnotherUserAFolderAndAConfigurationThatItCouldNotRead) {
   SKIP_UNLESS(::geteuid() == 0, "only root can become another user");
   const TempDir dir;
   const std::string config = dir.write("private", "Colour = blue\nNUM_CPSU = 2\n", 0600);
-  const Captured ran = run(gleaner_pool({"run", "--user", "nobody", "--config", config, "--", "sh", "-ec",
-                                         "id -un; ls -A; touch mine; condor_config_val Colour; ls ../credentials"}));
+  const Captured ran =
+      run(gleaner_pool({"run", "--user", "nobody", "--config", config, "--", "sh", "-ec",
+                        "id -un; ls -A; touch mine; condor_config_val Colour; ls ../state/credentials"}));
   EXPECT_EQ(ran.out, "nobody\nblue\n");
   EXPECT_THAT(ran.err, HasSubstr(config + ":2: warning:"));
   EXPECT_THAT(ran.err, HasSubstr("credentials': Permission denied"));

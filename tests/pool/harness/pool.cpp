@@ -67,7 +67,7 @@ Pool::~Pool() {
   check_logs();
   keep_alive_.reset();
   EXPECT_EQ(keeper_->wait_for(kPatience), Exit{}) << "`gleaner pool run` did not end well";
-  EXPECT_FALSE(path_exists(dir_)) << "the pool left its folder behind";
+  EXPECT_FALSE(path_exists(std::string(parent_of(dir_)))) << "the pool left its folder behind";
 }
 
 // In order, so that the daemons reach the leak check at their exit.
