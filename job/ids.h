@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 namespace gleaner::job {
 
@@ -14,6 +15,13 @@ struct JobId {
   auto operator<=>(const JobId&) const = default;
   std::string text() const { return std::to_string(cluster) + "." + std::to_string(proc); }
 };
+
+inline constexpr std::int32_t kLastProc = INT32_MAX;
+
+// The first and last job that an id names. A negative proc names its whole cluster.
+inline std::pair<JobId, JobId> range_of(JobId id) {
+  return id.proc < 0 ? std::pair(JobId{id.cluster, 0}, JobId{id.cluster, kLastProc}) : std::pair(id, id);
+}
 
 // One attempt to run a job on one workstation. Numbers count up from 1, and only the newest run's results count.
 struct RunId {

@@ -117,6 +117,7 @@ class ClaimStream final : public TlsStream {
       SSL_set_psk_use_session_callback(tls(), offer_key);
     } else {
       SSL_set_psk_find_session_callback(tls(), look_up_key);
+      SSL_set_verify(tls(), SSL_VERIFY_NONE, nullptr);  // The key is the proof, and identify() checks that it was used.
     }
   }
 

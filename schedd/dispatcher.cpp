@@ -1,0 +1,340 @@
+#include "schedd/dispatcher.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "classad/codec.h"
+#include "classad/match.h"
+#include "wire/convert.h"
+#include "wire/stream.h"
+
+namespace gleaner::schedd {
+namespace {
+
+// The two sides' clocks may run at slightly different rates, and the workstation must be the first to give up.
+constexpr Duration kLeaseMargin = 1s;
+
+}  // namespace
+
+Status Dispatcher::restore(const Snapshot& snapshot, const std::string& boot_id) {
+  for (const std::string& bytes : snapshot.claims) {
+    Claim claim;
+    if (!claim.stored.ParseFromString(bytes)) return Diagnostic{"the queue's record of a claim is damaged"};
+    TRY_ASSIGN(claim.slot, wire::decode_ad(claim.stored.slot_ad()));
+    insert(std::move(claim));
+  }
+  std::set<uid_t> users;
+  for (auto& [id, job] : queue_.jobs()) {
+    if (!job.run) continue;
+    users.insert(job.run->user());
+    if (job.settling()) {
+      settling_.insert(id);
+    } else if (job.run->claim() == 0) {
+      local_runs_.insert(job.run_id());
+    } else if (Claim* claim = find(job.run->host(), job.run->claim())) {
+      claim->run = job.run_id();
+    } else {
+      return Diagnostic{fmt::format("the queue has no record of the claim that job {} runs on", id.text())};
+    }
+  }
+  for (const uid_t user : users) shadow_lost(user);
+  for (const auto& [name, host] : hosts_) link_lost(name, "The schedd restarted");
+  if (snapshot.boot_id == boot_id) return {};
+
+  // What a standard job wrote since its last checkpoint may not have reached our disk, though the job saw it succeed.
+  context_.changes.boot_id = boot_id;
+  for (auto at = claims_.begin(); at != claims_.end();) {
+    Claim& claim = (at++)->second;
+    const Job* job = job_on(claim);
+    if (job != nullptr && job->universe() == Universe::standard) {
+      lose(claim, "The submit host rebooted, so the job goes back to its last checkpoint");
+    }
+  }
+  return {};
+}
+
+void Dispatcher::handle(const std::string& host, const pb::FromWorkstation& message) {
+  const classad::FixedTime fixed(context_.now.wall);
+  if (message.has_resume()) resume(host, message.resume());
+  if (message.has_offer()) take_offer(host, message.offer());
+  if (message.has_report()) take_report(host, message.report());
+  if (message.has_renew()) {
+    context_.outbox.echoes.emplace_back(host, pb::ToWorkstation()).second.set_renewed(message.renew().stamp());
+    if (const std::uint64_t last = message.renew().last_report())
+      context_.outbox.to_workstation(host).set_confirmed(last);
+  }
+  if (const auto found = hosts_.find(host); found != hosts_.end()) {
+    // A lease is counted only while there is no link, from the last message before it was lost.
+    for (const ClaimId id : expiries_.empty() ? std::set<ClaimId>() : found->second.claims) {
+      expiries_.erase({expiry_of(claims_.at(id)), id});
+    }
+    found->second.last_heard = context_.now.boot;
+  }
+}
+
+void Dispatcher::link_lost(const std::string& host, const std::string& reason) {
+  const auto found = hosts_.find(host);
+  if (found == hosts_.end()) return;
+  for (const ClaimId id : found->second.claims) {
+    const Claim& claim = claims_.at(id);
+    expiries_.emplace(expiry_of(claim), id);
+    if (Job* job = job_on(claim)) runs_.set_connected(*job, false, reason);
+  }
+}
+
+void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
+  if (find(host, offer.claim()) != nullptr) return;
+  pb::Answer answer;
+  answer.set_match(offer.match());
+  answer.set_demand(offer.demand());
+  queue_.review();
+  const Shape* shape = queue_.demand().by_name(offer.demand());
+  auto slot = classad::decode(offer.slot_ad().size() <= kMaxSlotAdBytes ? offer.slot_ad() : "");
+  // A match is only advice, so both sides' requirements are tried again on the ads as they now are.
+  if (shape != nullptr && slot && offer.claim() != 0 && !claims_.contains(ClaimId{offer.claim()}) &&
+      offer.key().size() == wire::kClaimKeyBytes && slot->get_string(attr::kName).value_or("").ends_with("@" + host) &&
+      classad::matches(shape->first().ad, *slot)) {
+    Claim fresh{.slot = std::move(*slot), .shape = shape->key};
+    fresh.stored.set_id(offer.claim());
+    fresh.stored.set_host(host);
+    fresh.stored.set_user(shape->user);
+    fresh.stored.set_key(offer.key());
+    fresh.stored.set_slot_ad(offer.slot_ad());
+    Claim& claim = insert(std::move(fresh));
+    send_key(claim, offer.key());
+    if (start(claim, shape->first())) {
+      answer.set_claims(1);
+    } else {
+      release(claim);
+    }
+  } else {
+    context_.outbox.to_workstation(host).set_release(offer.claim());
+  }
+  context_.outbox.answers.push_back(std::move(answer));
+}
+
+void Dispatcher::resume(const std::string& host, const pb::Resume& resume) {
+  std::set<ClaimId> missing;
+  if (const auto found = hosts_.find(host); found != hosts_.end()) missing = found->second.claims;
+  for (const pb::Resume::Claim& held : resume.claims()) {
+    missing.erase(ClaimId{held.claim()});
+    Claim* claim = find(host, held.claim());
+    Job* job = claim != nullptr ? job_on(*claim) : nullptr;
+    if (claim == nullptr) {
+      context_.outbox.to_workstation(host).set_release(held.claim());
+    } else if (job == nullptr) {
+      release(*claim);
+    } else {
+      runs_.set_connected(*job, true);
+      if (wire::from_wire(held.run()) != job->run_id()) send_start(*claim, *job, Runs::ad_for_run(*job));
+      if (job->run->order() != pb::ORDER_NONE) queue_.repeat_order(*job);
+    }
+  }
+  for (const ClaimId id : missing) lose(claims_.at(id), "The workstation restarted, or gave up waiting for us");
+}
+
+void Dispatcher::take_report(const std::string& host, const pb::RunReport& report) {
+  Claim* claim = find(host, report.claim());
+  if (claim == nullptr || claim->run != wire::from_wire(report.run())) return;
+  const pb::RunEnd::Kind kind = report.report().end().kind();
+  if (Job* job = job_on(*claim)) {
+    if (report.sequence() <= job->run->last_report()) return;
+    job->run->set_last_report(report.sequence());
+    runs_.report(*job, report.report());
+    if (job->settling()) settling_.insert(job->id);
+  }
+  if (!report.report().has_end()) return;
+  claim->run.reset();
+  const bool slot_is_good = !report.closing() && kind != pb::RunEnd::FAILED && kind != pb::RunEnd::REFUSED;
+  Job* next = slot_is_good ? next_job(*claim) : nullptr;
+  if (next == nullptr || !start(*claim, *next)) release(*claim);
+}
+
+Dispatcher::Claim* Dispatcher::find(const std::string& host, std::uint64_t id) {
+  const auto found = claims_.find(ClaimId{id});
+  return found != claims_.end() && found->second.stored.host() == host ? &found->second : nullptr;
+}
+
+Job* Dispatcher::job_on(const Claim& claim) { return claim.run ? queue_.find(*claim.run) : nullptr; }
+
+Dispatcher::Claim& Dispatcher::insert(Claim claim) {
+  const ClaimId id = claim.id();
+  hosts_.try_emplace(claim.stored.host(), Host{.last_heard = context_.now.boot}).first->second.claims.insert(id);
+  ++claims_by_user_[claim.stored.user()];
+  return claims_[id] = std::move(claim);
+}
+
+bool Dispatcher::start(Claim& claim, Job& job) {
+  if (!runs_.begin(job, {claim.id(), claim.stored.host(), claim.stored.user(), claim.slot})) return false;
+  claim.run = job.run_id();
+  const std::int64_t asked = job.ad.get_int(attr::kJobLeaseDuration).value_or(0);
+  const auto lease = static_cast<std::uint32_t>(std::clamp<std::int64_t>(
+      asked > 0 ? asked : context_.settings.default_lease_seconds, kShortestLeaseSeconds, INT32_MAX));
+  if (lease != claim.stored.lease_seconds()) {
+    expiries_.erase({expiry_of(claim), claim.id()});
+    claim.stored.set_lease_seconds(lease);
+    context_.changes.claims[claim.id()] = claim.stored.SerializeAsString();
+  }
+  const std::string ad = Runs::ad_for_run(job);
+  send_grant(claim, job, ad);
+  send_start(claim, job, ad);
+  return true;
+}
+
+void Dispatcher::send_start(const Claim& claim, const Job& job, std::string ad) {
+  pb::Start& start = *context_.outbox.to_workstation(claim.stored.host()).mutable_start();
+  start.set_claim(claim.stored.id());
+  wire::to_wire(job.run_id(), start.mutable_run());
+  start.set_job_ad(std::move(ad));
+  start.set_lease_seconds(claim.stored.lease_seconds());
+  start.set_user(claim.stored.user());
+}
+
+void Dispatcher::send_grant(const Claim& claim, const Job& job, std::string ad) {
+  pb::Grant& grant = *context_.outbox.to_shadow(claim.stored.user()).mutable_grant();
+  grant.set_claim(claim.stored.id());
+  wire::to_wire(job.run_id(), grant.mutable_run());
+  grant.set_job_ad(std::move(ad));
+}
+
+void Dispatcher::send_key(const Claim& claim, const std::string& key) {
+  pb::ClaimKey& message = *context_.outbox.to_shadow(claim.stored.user()).mutable_claim_key();
+  message.set_claim(claim.stored.id());
+  message.set_key(key);
+}
+
+// Only a job of the claim's own shape, so that each gets just what it asked for.
+Job* Dispatcher::next_job(Claim& claim) {
+  queue_.review();
+  const Shape* shape = queue_.demand().by_key(claim.shape);
+  if (shape == nullptr || has_better_use(claim, *shape) || !classad::matches(shape->first().ad, claim.slot))
+    return nullptr;
+  return &shape->first();
+}
+
+// Whether a job that is further up the line could use the slot. If so the negotiator decides who gets it.
+bool Dispatcher::has_better_use(Claim& claim, const Shape& own) {
+  const Demand& demand = queue_.demand();
+  for (auto at = demand.shapes().upper_bound(claim.newest_seen); at != demand.shapes().end(); ++at) {
+    claim.newest_seen = at->first;
+    if (&at->second != &own && classad::matches(at->second.ad, claim.slot)) claim.rivals.push_back(at->first);
+  }
+  std::erase_if(claim.rivals, [&demand](std::uint64_t id) { return !demand.shapes().contains(id); });
+  return std::ranges::any_of(claim.rivals, [&](std::uint64_t id) {
+    const Shape* rival = demand.by_id(id);
+    if (rival == nullptr) return false;
+    if (rival->user == own.user) return InLine()(&rival->first(), &own.first());
+    const auto held = claims_by_user_.find(rival->user);
+    const std::int64_t theirs = held == claims_by_user_.end() ? 0 : held->second;
+    const std::int64_t ours = claims_by_user_.at(own.user) - 1;
+    return theirs < ours || (theirs == ours && rival->first().id < own.first().id);
+  });
+}
+
+void Dispatcher::release(Claim& claim) {
+  const ClaimId id = claim.id();
+  const std::string host = claim.stored.host();
+  context_.outbox.to_workstation(host).set_release(claim.stored.id());
+  send_key(claim, "");
+  context_.changes.claims[id] = std::nullopt;
+  expiries_.erase({expiry_of(claim), id});
+  if (--claims_by_user_.at(claim.stored.user()) == 0) claims_by_user_.erase(claim.stored.user());
+  hosts_.at(host).claims.erase(id);
+  if (hosts_.at(host).claims.empty()) hosts_.erase(host);
+  claims_.erase(id);
+}
+
+void Dispatcher::lose(Claim& claim, const std::string& reason) {
+  if (Job* job = job_on(claim)) {
+    runs_.lose(*job, reason);
+    settling_.insert(job->id);
+  }
+  release(claim);
+}
+
+Time Dispatcher::expiry_of(const Claim& claim) const {
+  return hosts_.at(claim.stored.host()).last_heard + std::chrono::seconds(claim.stored.lease_seconds()) + kLeaseMargin;
+}
+
+void Dispatcher::handle(uid_t user, const pb::FromShadow& message) {
+  if (message.has_logged()) return;
+  const RunId run = wire::from_wire(message.has_settled() ? message.settled().run() : message.report().run());
+  Job* job = queue_.find(run);
+  if (job == nullptr || job->run->user() != user) return;  // Its user controls a shadow.
+  if (message.has_settled()) {
+    runs_.settled(*job, message.settled());
+  } else if (job->run->claim() == 0) {
+    runs_.report(*job, message.report().report());
+  }
+  if (job->run) return;
+  settling_.erase(run.job);
+  local_runs_.erase(run);
+}
+
+void Dispatcher::shadow_lost(uid_t user) {
+  for (const auto& [id, claim] : claims_) {
+    if (claim.stored.user() != user) continue;
+    send_key(claim, claim.stored.key());
+    if (const Job* job = job_on(claim)) send_grant(claim, *job, Runs::ad_for_run(*job));
+  }
+  std::erase_if(settling_, [&](JobId id) {
+    const Job* job = queue_.find(id);
+    if (job == nullptr || !job->settling()) return true;
+    if (job->run->user() == user) runs_.repeat_settle(*job);
+    return false;
+  });
+  std::erase_if(local_runs_, [&](const RunId& run) {
+    Job* job = queue_.find(run);
+    if (job != nullptr && job->run->user() != user) return false;
+    if (job != nullptr) runs_.lose(*job, "the job ended with the daemon that ran it");
+    return true;
+  });
+}
+
+bool Dispatcher::needs_shadow(uid_t user) const {
+  const auto serves = [&](const Job* job) { return job != nullptr && job->run && job->run->user() == user; };
+  return claims_by_user_.contains(user) ||
+         std::ranges::any_of(settling_, [&](JobId id) { return serves(queue_.find(id)); }) ||
+         std::ranges::any_of(local_runs_, [&](const RunId& run) { return serves(queue_.find(run)); });
+}
+
+void Dispatcher::advance() {
+  const classad::FixedTime fixed(context_.now.wall);
+  while (!expiries_.empty() && expiries_.begin()->first <= context_.now.boot) {
+    Claim& claim = claims_.at(expiries_.begin()->second);
+    lose(claim, fmt::format("Nothing was heard from the workstation for {} seconds, the job's lease",
+                            claim.stored.lease_seconds()));
+  }
+  queue_.review();
+  start_local_jobs();
+}
+
+void Dispatcher::start_local_jobs() {
+  if (queue_.next_local() == nullptr) return;
+  std::erase_if(local_runs_, [this](const RunId& run) { return queue_.find(run) == nullptr; });
+  const classad::ClassAd no_slot;
+  for (Job* job = nullptr;
+       std::cmp_less(local_runs_.size(), context_.settings.max_local_jobs) && (job = queue_.next_local()) != nullptr;) {
+    const uid_t user = job->cluster->user == 0 ? kNobody : job->cluster->user;
+    if (runs_.begin(*job, {ClaimId{}, context_.settings.host, user, no_slot})) {
+      local_runs_.insert(job->run_id());
+      pb::RunLocal& message = *context_.outbox.to_shadow(user).mutable_run_local();
+      wire::to_wire(job->run_id(), message.mutable_run());
+      message.set_job_ad(Runs::ad_for_run(*job));
+    }
+    queue_.review();
+  }
+}
+
+std::optional<Time> Dispatcher::next_deadline() const {
+  std::optional<Time> deadline;
+  if (const auto wakeup = queue_.next_wakeup()) {
+    // At most a minute ahead, since someone may set the wall clock meanwhile.
+    deadline = context_.now.boot + std::chrono::seconds(std::clamp<std::int64_t>(*wakeup - context_.now.wall, 0, 60));
+  }
+  if (!expiries_.empty()) deadline = std::min(deadline.value_or(Time::max()), expiries_.begin()->first);
+  return deadline;
+}
+
+}  // namespace gleaner::schedd

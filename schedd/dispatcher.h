@@ -1,0 +1,81 @@
+// schedd/dispatcher.h: the schedd's side of wire/claim.proto and wire/shadow.proto. It takes up offered claims, runs
+// job after job on each, and gives a claim up when it has no work for it or its lease runs out.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "schedd/runs.h"
+
+namespace gleaner::schedd {
+
+inline constexpr std::int64_t kShortestLeaseSeconds = 3;
+inline constexpr std::size_t kMaxSlotAdBytes = std::size_t{1} << 20;
+// Root's local jobs run as this user.
+inline constexpr uid_t kNobody = 65534;
+
+class Dispatcher {
+ public:
+  Dispatcher(Queue& queue, Context& context) : queue_(queue), context_(context), runs_(queue, context) {}
+  // After the queue's. `boot_id` tells a restart of the schedd from one of the whole machine.
+  Status restore(const Snapshot& snapshot, const std::string& boot_id);
+
+  // `host` is the name in the workstation's certificate. It can touch only the claims that it offered.
+  void handle(const std::string& host, const pb::FromWorkstation& message);
+  void link_lost(const std::string& host, const std::string& reason);
+
+  void handle(uid_t user, const pb::FromShadow& message);
+  // That user's shadow has died, and the next must be told everything again.
+  void shadow_lost(uid_t user);
+  bool needs_shadow(uid_t user) const;
+
+  // Does all that is due. Call after any input, and at next_deadline().
+  void advance();
+  std::optional<Time> next_deadline() const;
+
+ private:
+  struct Claim {
+    pb::StoredClaim stored;
+    classad::ClassAd slot;
+    std::optional<RunId> run;
+    std::string shape;                  // The key of the shape that it was matched to.
+    std::vector<std::uint64_t> rivals;  // Other shapes that could use its slot,
+    std::uint64_t newest_seen = 0;      // among those up to this one.
+
+    ClaimId id() const { return ClaimId{stored.id()}; }
+  };
+  struct Host {
+    std::set<ClaimId> claims;
+    Time last_heard;
+  };
+
+  void take_offer(const std::string& host, const pb::Offer& offer);
+  void resume(const std::string& host, const pb::Resume& resume);
+  void take_report(const std::string& host, const pb::RunReport& report);
+
+  Claim* find(const std::string& host, std::uint64_t id);
+  Job* job_on(const Claim& claim);
+  Claim& insert(Claim claim);
+  bool start(Claim& claim, Job& job);
+  void send_start(const Claim& claim, const Job& job, std::string ad);
+  void send_grant(const Claim& claim, const Job& job, std::string ad);
+  void send_key(const Claim& claim, const std::string& key);
+  Job* next_job(Claim& claim);
+  bool has_better_use(Claim& claim, const Shape& own);
+  void release(Claim& claim);
+  void lose(Claim& claim, const std::string& reason);
+  Time expiry_of(const Claim& claim) const;
+  void start_local_jobs();
+
+  Queue& queue_;
+  Context& context_;
+  Runs runs_;
+  std::map<ClaimId, Claim> claims_;
+  std::map<std::string, Host> hosts_;
+  std::map<uid_t, std::int64_t> claims_by_user_;
+  std::set<std::pair<Time, ClaimId>> expiries_;  // Of the claims of hosts that have no link.
+  std::set<JobId> settling_;
+  std::set<RunId> local_runs_;
+};
+
+}  // namespace gleaner::schedd

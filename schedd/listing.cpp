@@ -1,0 +1,112 @@
+#include "schedd/listing.h"
+
+#include "wire/convert.h"
+#include "wire/frame.h"
+
+namespace gleaner::schedd {
+namespace {
+
+constexpr std::size_t kJobsPerTurn = 4096;
+constexpr int kHistoryRowsPerTurn = 512;
+
+void describe(const Totals& totals, pb::JobTotals& out) {
+  out.set_idle(totals[JobStatus::idle]);
+  out.set_running(totals[JobStatus::running]);
+  out.set_removed(totals[JobStatus::removed]);
+  out.set_completed(totals[JobStatus::completed]);
+  out.set_held(totals[JobStatus::held]);
+  out.set_suspended(totals[JobStatus::suspended]);
+}
+
+Totals totals_of(const Queue& queue, const std::string& owner) {
+  const auto found = queue.totals_by_owner().find(owner);
+  return found == queue.totals_by_owner().end() ? Totals() : found->second;
+}
+
+// The one owner whose jobs are all that it can select, if it is so.
+std::optional<std::string> sole_owner(const pb::Selection& selection) {
+  if (!selection.ids().empty() || selection.owners_size() != 1) return std::nullopt;
+  return selection.owners(0).substr(0, selection.owners(0).find('@'));
+}
+
+}  // namespace
+
+Result<Listing> Listing::of(const pb::JobQuery& query) {
+  TRY_ASSIGN(Selection selection, Selection::from(query.selection()));
+  Listing listing(query, std::move(selection));
+  listing.projection_.assign(query.projection().begin(), query.projection().end());
+  if (!query.until().empty()) {
+    TRY_ASSIGN(listing.until_, wire::decode_constraint(query.until()));
+  }
+  return listing;
+}
+
+void Listing::add(const classad::ClassAd& ad, pb::JobBatch& batch) {
+  ++listed_;
+  if (query_.totals_only()) return;
+  batch.add_ads(wire::encode_projected(ad, projection_));
+  batch_bytes_ += batch.ads().rbegin()->size();
+}
+
+pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& settings) {
+  pb::JobBatch batch;
+  batch_bytes_ = 0;
+  const auto owner = sole_owner(query_.selection());
+  const bool counted = query_.totals_only() && query_.limit() == 0 && query_.selection().constraint().empty();
+  if (counted && (owner || selection_.selects_all())) {
+    selected_ = owner ? totals_of(queue, *owner) : queue.totals();
+  } else {
+    const std::optional<JobId> rest = queue.scan(selection_, next_job_, kJobsPerTurn, [&](const Job& job) {
+      if (job.dormant) return true;
+      selected_.add(job.status);
+      add(job.ad, batch);
+      return !full() && batch_bytes_ < wire::kBatchBytes;
+    });
+    if (rest && !full()) {
+      next_job_ = *rest;
+      return batch;
+    }
+  }
+  batch.set_last(true);
+  describe(selected_, *batch.mutable_selected());
+  describe(totals_of(queue, caller.name), *batch.mutable_caller());
+  describe(queue.totals(), *batch.mutable_everyone());
+  batch.set_schedd_name(settings.host);
+  batch.set_schedd_address(settings.address);
+  return batch;
+}
+
+Result<pb::JobBatch> Listing::next(Store& history) {
+  const pb::Selection& selection = query_.selection();
+  HistoryPage page{.oldest_first = query_.oldest_first(), .after = position_, .rows = kHistoryRowsPerTurn};
+  if (!until_) {  // That may be true of a job which is not selected.
+    page.owner = sole_owner(selection);
+    if (selection.ids_size() == 1 && selection.owners().empty()) page.id = wire::from_wire(selection.ids(0));
+  }
+  pb::JobBatch batch;
+  batch_bytes_ = 0;
+  int rows = 0;
+  TRY(history.read_history(page, [&](const HistoryRow& row) {
+    if (stopped_ || batch_bytes_ >= wire::kBatchBytes) return Status();
+    ++rows;
+    return take_history_row(row, batch);
+  }));
+  batch.set_last(stopped_ || (rows < page.rows && batch_bytes_ < wire::kBatchBytes));
+  return batch;
+}
+
+Status Listing::take_history_row(const HistoryRow& row, pb::JobBatch& batch) {
+  position_ = row.position;
+  if (std::exchange(cluster_, row.id.cluster) != row.id.cluster) {
+    TRY_ASSIGN(classad::ClassAd shared, wire::decode_ad(row.cluster_ad));
+    cluster_ad_ = std::make_shared<const classad::ClassAd>(std::move(shared));
+  }
+  TRY_ASSIGN(classad::ClassAd ad, wire::decode_ad(row.ad));
+  ad.chain_to(cluster_ad_);
+  stopped_ = until_ && classad::holds(*until_, ad);
+  if (!stopped_ && selection_.selects(row.id, ad.get_string(attr::kOwner).value_or(""), ad)) add(ad, batch);
+  stopped_ = stopped_ || full();
+  return {};
+}
+
+}  // namespace gleaner::schedd

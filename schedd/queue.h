@@ -1,0 +1,116 @@
+// schedd/queue.h: the jobs, their states, and what follows from each change of state.
+// A change is made in two steps: a transition alters the job and logs its event, and review() then applies policy,
+// puts the job in line or takes it out of the queue. Review is safe to repeat, so a restart simply reviews every job.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "schedd/demand.h"
+#include "schedd/policy.h"
+#include "schedd/selection.h"
+#include "schedd/submission.h"
+
+namespace gleaner::schedd {
+
+class Totals {
+ public:
+  void add(JobStatus status, std::int64_t count = 1) { counts_.at(static_cast<std::size_t>(status)) += count; }
+  std::int64_t operator[](JobStatus status) const { return counts_.at(static_cast<std::size_t>(status)); }
+  bool operator==(const Totals&) const = default;
+
+ private:
+  std::array<std::int64_t, 8> counts_{};
+};
+
+class Queue {
+ public:
+  explicit Queue(Context& context) : context_(context), demand_(context) {}
+  Status restore(Snapshot& snapshot);
+
+  Result<std::int32_t> reserve_cluster();
+  bool was_issued(std::int32_t cluster) const { return cluster > 0 && cluster <= last_cluster_; }
+  Status add(const Caller& caller, Submission& submission);
+
+  Job* find(JobId id);
+  Job* find(const RunId& run);  // Null unless that is the job's live run.
+  std::map<JobId, Job>& jobs() { return jobs_; }
+  // Visits the selected jobs from `from` on, dormant ones too, looking at no more than `budget` and stopping when
+  // `visit` returns false. Gives the id to go on from, or nothing at the end. `visit` may drop its job.
+  std::optional<JobId> scan(const Selection& selection, JobId from, std::size_t budget,
+                            const std::function<bool(Job&)>& visit);
+  const Totals& totals() const { return totals_; }
+  const std::map<std::string, Totals>& totals_by_owner() const { return totals_by_owner_; }
+  Demand& demand() { return demand_; }
+  // The next job for the submit host itself to run.
+  Job* next_local() { return local_line_.empty() ? nullptr : &jobs_.at(*local_line_.begin()); }
+
+  // Transitions. Holding or removing a running job abandons its run and orders it to leave.
+  void set_status(Job& job, JobStatus status);
+  void hold(Job& job, const Hold& why);
+  void release(Job& job, const std::string& reason);
+  void remove(Job& job, const std::string& reason);
+  // Logs the end of a removed job, once nothing of it runs.
+  void log_removal(Job& job);
+  // Takes a job out of the queue at once, whatever its state. `job` is gone afterwards.
+  void drop(Job& job);
+  void order(Job& job, pb::Order order);
+  void repeat_order(const Job& job) { send_order(job, job.run->order()); }
+  // Deletes its checkpoints.
+  void discard_spool(const Job& job);
+
+  // Call after any change to a job's ad or run.
+  void changed(Job& job);
+  // `event` is called only if the job has a log.
+  template <class Event>
+  void log(const Job& job, const Event& event) {
+    if (auto path = log_path(job.ad)) append_event(job.cluster->user, std::move(*path), event());
+  }
+
+  void review();
+  void review_all();  // After the pool's policy has changed.
+  // When review() next has something to do, if nothing else happens.
+  std::optional<UnixTime> next_wakeup() const;
+  // Adds the changed jobs to the context's transaction.
+  void save();
+
+ private:
+  Cluster& insert_cluster(std::int32_t id, uid_t user, classad::ClassAd ad);
+  Job& insert_job(Cluster& cluster, std::int32_t proc, classad::ClassAd ad, bool dormant);
+  void announce(Job& job);
+  void count(const Job& job, std::int64_t amount);
+  void abandon_run(Job& job, pb::Order order);
+  void send_order(const Job& job, pb::Order order);
+  static std::optional<std::string> log_path(const classad::ClassAd& ad);
+  void append_event(uid_t user, std::string path, std::string text);
+
+  // In queue_review.cpp.
+  void want_review(Job& job);
+  void review(Job& job);
+  void enforce(Job& job, const Verdict& verdict);
+  void line_up(Job& job);
+  bool is_due(Job& job);
+  void step_out_of_line(Job& job);
+  void wake_at(Job& job, UnixTime when);
+  void wake_dormant(Cluster& cluster);
+
+  Context& context_;
+  std::map<std::int32_t, Cluster> clusters_;
+  std::map<JobId, Job> jobs_;
+  Totals totals_;
+  std::map<std::string, Totals> totals_by_owner_;
+  Demand demand_;
+  std::set<JobId> local_line_;
+  std::int32_t last_cluster_ = 0;
+  std::uint64_t last_event_ = 0;
+
+  std::vector<JobId> unsaved_;
+  std::deque<JobId> unreviewed_;
+  std::set<std::int32_t> hungry_clusters_;
+  std::set<std::pair<UnixTime, JobId>> wakeups_;
+};
+
+}  // namespace gleaner::schedd

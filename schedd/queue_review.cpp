@@ -1,0 +1,169 @@
+// The second step of each change to the Queue: policy, deferral, getting in line, and leaving.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "job/schedule.h"
+#include "schedd/queue.h"
+
+namespace gleaner::schedd {
+namespace {
+
+// A deferred job gets in line only when its time has come, so even with no window it needs a moment to start.
+constexpr std::int64_t kLeastDeferralWindow = 5;
+// Expressions that read the clock are tried every second, and less often once more than this many jobs have them.
+constexpr std::size_t kTimedJobsPerSecond = 2000;
+
+std::string local_time(UnixTime when) {
+  const auto seconds = static_cast<std::time_t>(when);
+  tm local{};
+  std::array<char, 32> text{};
+  if (::localtime_r(&seconds, &local) != nullptr) std::strftime(text.data(), text.size(), "%F %T", &local);
+  return text.data();
+}
+
+}  // namespace
+
+void Queue::want_review(Job& job) {
+  if (!job.dormant && !std::exchange(job.unreviewed, true)) unreviewed_.push_back(job.id);
+}
+
+void Queue::review_all() {
+  for (auto& [id, job] : jobs_) want_review(job);
+}
+
+void Queue::review() {
+  const classad::FixedTime fixed(context_.now.wall);
+  for (auto due = wakeups_.begin(); due != wakeups_.end() && due->first <= context_.now.wall; ++due) {
+    want_review(jobs_.at(due->second));
+  }
+  while (!unreviewed_.empty() || !hungry_clusters_.empty()) {
+    if (unreviewed_.empty()) {
+      const std::int32_t cluster = *hungry_clusters_.begin();
+      wake_dormant(clusters_.at(cluster));
+      hungry_clusters_.erase(cluster);
+      continue;
+    }
+    Job* job = find(unreviewed_.front());
+    unreviewed_.pop_front();
+    if (job == nullptr) continue;
+    job->unreviewed = false;
+    review(*job);
+  }
+}
+
+void Queue::review(Job& job) {
+  const UnixTime next_try = context_.now.wall + 1 + static_cast<UnixTime>(wakeups_.size() / kTimedJobsPerSecond);
+  step_out_of_line(job);
+  wake_at(job, 0);
+  if (job.settling()) return;
+  if (job.status == JobStatus::removed || job.status == JobStatus::completed) {
+    if (job.run) return;
+    const Stay stay = leave_in_queue(job);
+    if (!stay.stays) return drop(job);
+    if (stay.timed) wake_at(job, next_try);
+    if (job.status == JobStatus::removed) return;
+  }
+  const Verdict verdict = periodic_verdict(job, context_.settings, context_.now.wall);
+  if (verdict.kind != Verdict::Kind::none) return enforce(job, verdict);
+  if (verdict.timed) wake_at(job, next_try);
+  if (job.status == JobStatus::idle && !job.run) line_up(job);
+}
+
+void Queue::enforce(Job& job, const Verdict& verdict) {
+  switch (verdict.kind) {
+    case Verdict::Kind::hold:
+      return hold(job, verdict.why);
+    case Verdict::Kind::release:
+      return release(job, verdict.why.reason);
+    case Verdict::Kind::remove:
+      return remove(job, verdict.why.reason);
+    default:
+      job.ad.set(attr::kVacateReason, verdict.why.reason);
+      return order(job, pb::ORDER_VACATE);
+  }
+}
+
+void Queue::line_up(Job& job) {
+  if (job.not_before > context_.now.wall) return wake_at(job, job.not_before);
+  if (!is_due(job)) return;
+  if (job.runs_on_submit_host()) {
+    local_line_.insert(job.id);
+  } else {
+    demand_.add(job);
+  }
+}
+
+bool Queue::is_due(Job& job) {
+  const UnixTime now = context_.now.wall;
+  const std::optional<UnixTime> time = job.ad.get_int(attr::kDeferralTime);
+  const bool cron = job::is_cron_job(job.ad);
+  if (!time && !cron) return true;
+  if (time && job.ad.find(attr::kDeferralTime)->kind() != classad::Expr::Kind::literal) {
+    job.ad.set(attr::kDeferralTime, *time);  // Or time() + 60 would never come.
+    changed(job);
+  }
+  if (time && *time > now) {
+    wake_at(job, *time);
+    return false;
+  }
+  // A run that began in time and was evicted goes on whenever it can.
+  if (time && job.ad.get_int(attr::kJobCurrentStartDate) >= time) return true;
+  const std::int64_t window =
+      std::clamp<std::int64_t>(job.ad.get_int(attr::kDeferralWindow).value_or(0), kLeastDeferralWindow, INT32_MAX);
+  if (time && *time >= now - window) {
+    wake_at(job, *time + window + 1);
+    return true;
+  }
+  if (!cron) {
+    hold(job, {HoldCode::missed_deferred_execution_time, 0,
+               fmt::format("The job missed its deferral time of {}, and its window of {} seconds. Release it to run it "
+                           "now, or set a larger deferral_window",
+                           local_time(*time), window)});
+  } else if (const auto next = job::next_cron_time(job.ad, now)) {
+    job.ad.set(attr::kDeferralTime, *next);
+    changed(job);
+  } else {
+    hold(job, {HoldCode::missed_deferred_execution_time, 0, one_line(next.error())});
+  }
+  return false;
+}
+
+void Queue::step_out_of_line(Job& job) {
+  demand_.withdraw(job);
+  local_line_.erase(job.id);
+}
+
+// Keeps the earlier of two times. 0 cancels.
+void Queue::wake_at(Job& job, UnixTime when) {
+  if (when != 0 && job.wakeup != 0 && job.wakeup <= when) return;
+  if (job.wakeup != 0) wakeups_.erase({job.wakeup, job.id});
+  job.wakeup = when;
+  if (when != 0) wakeups_.emplace(when, job.id);
+}
+
+std::optional<UnixTime> Queue::next_wakeup() const {
+  if (wakeups_.empty()) return std::nullopt;
+  return wakeups_.begin()->first;
+}
+
+void Queue::wake_dormant(Cluster& cluster) {
+  const auto limit = [&](const classad::Name& name) {
+    return std::max<std::int64_t>(cluster.ad->get_int(name).value_or(INT64_MAX), 1);
+  };
+  const std::int64_t most_present = limit(attr::kJobMaterializeLimit);
+  const std::int64_t most_waiting = limit(attr::kJobMaterializeMaxIdle);
+  for (auto at = jobs_.lower_bound({cluster.id, cluster.next_to_wake});
+       cluster.dormant > 0 && cluster.present < most_present && cluster.waiting < most_waiting; ++at) {
+    Job& job = at->second;
+    cluster.next_to_wake = job.id.proc + 1;
+    if (!job.dormant) continue;
+    count(job, -1);
+    job.dormant = false;
+    count(job, 1);
+    announce(job);
+    changed(job);
+  }
+}
+
+}  // namespace gleaner::schedd

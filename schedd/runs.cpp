@@ -1,0 +1,303 @@
+#include "schedd/runs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "classad/codec.h"
+#include "job/schedule.h"
+#include "job/substitution.h"
+#include "schedd/accounting.h"
+#include "schedd/mail.h"
+#include "wire/convert.h"
+
+namespace gleaner::schedd {
+namespace {
+
+constexpr std::size_t kMaxRemoteTextBytes = 4096;
+constexpr int kMostDoublings = 9;  // So the longest pause between failing runs is some eight minutes.
+
+std::string bounded(const std::string& text) { return text.substr(0, kMaxRemoteTextBytes); }
+
+classad::ClassAd overlay_of(const Job& job) {
+  auto overlay = classad::decode(job.run->overlay());
+  return overlay ? std::move(*overlay) : classad::ClassAd();
+}
+
+std::string slot_name(const Job& job, const classad::Name& attribute) {
+  return job.ad.get_string(attribute).value_or("");
+}
+
+}  // namespace
+
+bool Runs::begin(Job& job, const Placement& placement) {
+  const auto overlay = job::has_substitutions(job.ad) ? job::substitute(job.ad, placement.slot) : classad::ClassAd();
+  if (!overlay) {
+    queue_.hold(job, {HoldCode::job_shadow_mismatch, 0, one_line(overlay.error())});
+    return false;
+  }
+  for (const classad::Attribute& attribute : *overlay) {
+    if (istarts_with(attribute.name.text(), "MATCH_")) job.ad.set(attribute.name, attribute.expr);
+  }
+  job.run = std::make_unique<pb::StoredRun>();
+  job.run->set_number(++job.runs);
+  job.run->set_claim(static_cast<std::uint64_t>(placement.claim));
+  job.run->set_host(placement.host);
+  job.run->set_user(placement.user);
+  job.run->set_overlay(classad::encode(*overlay));
+  job.run->set_started(context_.now.wall);
+  account_start(job, placement.slot, context_.now.wall);
+  queue_.set_status(job, JobStatus::running);
+  return true;
+}
+
+std::string Runs::ad_for_run(const Job& job) {
+  classad::ClassAd ad = job.ad.flattened();
+  for (const classad::Attribute& attribute : overlay_of(job)) {
+    if (!is_identity(attribute.name)) ad.set(attribute.name, attribute.expr);
+  }
+  return classad::encode(ad);
+}
+
+void Runs::keep_given_values(Job& job, const classad::ClassAd& edits) {
+  classad::ClassAd overlay = overlay_of(job);
+  for (const classad::Attribute& edit : edits) {
+    const classad::Expr* given = job.ad.find(edit.name);
+    if (!overlay.contains(edit.name)) overlay.set(edit.name, given != nullptr ? *given : classad::Expr());
+  }
+  job.run->set_overlay(classad::encode(overlay));
+}
+
+void Runs::report(Job& job, const pb::Report& report) {
+  if (job.settling()) return;
+  const UnixTime now = context_.now.wall;
+  queue_.changed(job);
+  if (report.has_usage() && account_usage(job, report.usage()) && job.executing() && !report.has_end()) {
+    queue_.log(job, [&] { return job::image_size_event(job.id, now, job.ad); });
+  }
+  switch (report.event_case()) {
+    case pb::Report::kExecuting:
+      return executing(job, report.executing());
+    case pb::Report::kSuspendedProcesses:
+      return set_suspended(job, true, static_cast<int>(report.suspended_processes()));
+    case pb::Report::kResumed:
+      return set_suspended(job, false, 0);
+    case pb::Report::kCheckpointed:
+      return checkpointed(job, report.checkpointed());
+    case pb::Report::kTransfer:
+      if (!pb::Report::Transfer_IsValid(report.transfer()) || job.run->abandoned()) return;
+      job.ad.set(attr::kTransferringInput, report.transfer() == pb::Report::INPUT_STARTED);
+      job.ad.set(attr::kTransferringOutput, report.transfer() == pb::Report::OUTPUT_STARTED);
+      return queue_.log(job, [&] {
+        const bool says_where = report.transfer() == pb::Report::INPUT_STARTED;
+        return job::file_transfer_event(job.id, now, static_cast<job::Transfer>(report.transfer()),
+                                        says_where ? job.run->host() : "");
+      });
+    case pb::Report::kNote:
+      return queue_.log(job, [&] { return job::note_event(job.id, now, bounded(report.note())); });
+    case pb::Report::kEnd:
+      return ended(job, report.end(), false);
+    default:
+      return;
+  }
+}
+
+void Runs::executing(Job& job, const pb::Executing& report) {
+  pb::StoredRun& run = *job.run;
+  const bool again = run.executing_since() != 0;  // A job that checkpoints by exiting is started again in one run.
+  run.set_executing_since(context_.now.wall);
+  if (again) return;
+  job.add(attr::kNumJobStarts);
+  if (report.from_checkpoint()) job.add(attr::kNumRestarts);
+  job.ad.set(attr::kJobCurrentStartExecutingDate, context_.now.wall);
+  if (run.abandoned()) return;
+  queue_.log(job, [&] {
+    classad::ClassAd slot = provisioned_slot(job);
+    if (!report.scratch_dir().empty()) slot.set(attr::kCondorScratchDir, bounded(report.scratch_dir()));
+    return job::execute_event(job.id, context_.now.wall, job.ad, slot, run.host());
+  });
+}
+
+void Runs::set_suspended(Job& job, bool suspended, int processes) {
+  const UnixTime now = context_.now.wall;
+  pb::StoredRun& run = *job.run;
+  if (suspended == (run.suspended_since() != 0)) return;
+  if (suspended) {
+    job.add(attr::kTotalSuspensions);
+  } else {
+    job.add(attr::kCumulativeSuspensionTime, std::max<std::int64_t>(now - run.suspended_since(), 0));
+  }
+  run.set_suspended_since(suspended ? now : 0);
+  job.ad.set(attr::kLastSuspensionTime, run.suspended_since());
+  if (run.abandoned() || job.settling()) return;
+  queue_.set_status(job, suspended ? JobStatus::suspended : JobStatus::running);
+  queue_.log(job, [&] {
+    return suspended ? job::suspended_event(job.id, now, processes) : job::unsuspended_event(job.id, now);
+  });
+}
+
+void Runs::checkpointed(Job& job, const pb::Checkpointed& report) {
+  const UnixTime now = context_.now.wall;
+  job.failures = 0;
+  job.add(attr::kNumCkpts);
+  job.ad.set(attr::kLastCkptTime, now);
+  if (!report.platform().empty()) job.ad.set("LastCheckpointPlatform", bounded(report.platform()));
+  queue_.log(job, [&] {
+    return job::checkpointed_event(job.id, now, usage_of(*job.run, now),
+                                   static_cast<std::int64_t>(report.image_bytes()));
+  });
+}
+
+void Runs::set_connected(Job& job, bool connected, const std::string& reason) {
+  if (job.settling() || job.run->disconnected() != connected) return;
+  job.run->set_disconnected(!connected);
+  if (connected) job.add(attr::kNumJobReconnects);
+  queue_.changed(job);
+  if (job.run->abandoned()) return;
+  queue_.log(job, [&] {
+    const std::string slot = slot_name(job, attr::kRemoteHost);
+    return connected ? job::reconnected_event(job.id, context_.now.wall, slot, job.run->host())
+                     : job::disconnected_event(job.id, context_.now.wall, reason, slot, job.run->host());
+  });
+}
+
+void Runs::lose(Job& job, const std::string& reason) {
+  if (job.settling()) return;
+  pb::RunEnd end;
+  end.set_reason(reason);
+  ended(job, end, true);
+}
+
+void Runs::cut_off(Job& job) {
+  queue_.order(job, pb::ORDER_KILL);
+  lose(job, "the job was removed by force");
+  if (!job.run) return;
+  if (!job.run->lost()) repeat_settle(job);
+  conclude(job);
+}
+
+void Runs::ended(Job& job, const pb::RunEnd& end, bool lost) {
+  pb::StoredRun& run = *job.run;
+  queue_.changed(job);
+  *run.mutable_end() = end;
+  run.mutable_end()->set_reason(bounded(end.reason()));
+  run.set_ended(context_.now.wall);
+  run.set_lost(lost);
+  set_suspended(job, false, 0);
+  // A held job keeps what an eviction brings back, but its result must come from the run that completes it.
+  const bool unwanted = job.status == JobStatus::removed || (run.abandoned() && end.kind() == pb::RunEnd::EXITED);
+  if (unwanted && !end.staged_outputs().empty()) {
+    run.mutable_end()->clear_staged_outputs();
+    run.set_lost(true);
+  }
+  if (run.claim() == 0) return conclude(job);
+  send_settle(job, false);
+  if (!run.lost() && run.end().staged_outputs().empty()) conclude(job);
+}
+
+void Runs::send_settle(const Job& job, bool with_ad) {
+  const pb::StoredRun& run = *job.run;
+  pb::Settle& settle = *context_.outbox.to_shadow(run.user()).mutable_settle();
+  wire::to_wire(job.run_id(), settle.mutable_run());
+  if (with_ad) settle.set_job_ad(ad_for_run(job));
+  settle.set_staged_outputs(run.end().staged_outputs());
+  settle.set_clean(!run.lost() && (run.end().kind() == pb::RunEnd::EXITED || run.end().kind() == pb::RunEnd::REFUSED));
+}
+
+void Runs::settled(Job& job, const pb::Settled& settled) {
+  if (!job.settling()) return;
+  pb::RunEnd& end = *job.run->mutable_end();
+  if (!settled.problem().empty() && end.kind() == pb::RunEnd::EXITED) {
+    end.set_kind(pb::RunEnd::HELD);
+    end.set_exited(true);
+    end.set_hold_code(static_cast<int>(HoldCode::transfer_output_error));
+    end.set_hold_subcode(settled.error_number());
+    end.set_reason(bounded(settled.problem()));
+  }
+  conclude(job);
+}
+
+void Runs::conclude(Job& job) {
+  const classad::FixedTime fixed(context_.now.wall);
+  const std::unique_ptr<pb::StoredRun> run = std::move(job.run);
+  const pb::RunEnd& end = run->end();
+  account_end(job, *run);
+  queue_.changed(job);
+  if (run->abandoned()) {
+    if (job.status == JobStatus::removed) queue_.log_removal(job);
+  } else if (end.kind() == pb::RunEnd::EXITED) {
+    exited(job, *run);
+  } else if (end.kind() == pb::RunEnd::EVICTED) {
+    evicted(job, *run, job.ad.get_string(attr::kVacateReason).value_or(end.reason()));
+  } else if (end.kind() != pb::RunEnd::HELD) {
+    failed(job, *run);
+  } else if (const auto memory = job::next_request_memory(job.ad);
+             memory && end.hold_code() == static_cast<int>(HoldCode::job_out_of_resources)) {
+    job.ad.set(attr::kRequestMemory, *memory);
+    evicted(job, *run, fmt::format("{}; trying again with {} MB", end.reason(), *memory));
+  } else {
+    queue_.hold(job, {static_cast<HoldCode>(end.hold_code()), end.hold_subcode(), end.reason()});
+  }
+}
+
+void Runs::exited(Job& job, const pb::StoredRun& run) {
+  const UnixTime now = context_.now.wall;
+  const job::RunUsage usage = usage_of(run, run.ended());
+  job.failures = 0;
+  job.ad.erase(kLastFailedMachine);
+  job.add(attr::kNumJobCompletions);
+  queue_.discard_spool(job);  // Should it run again, it starts from the beginning.
+  const Verdict verdict = exit_verdict(job);
+  if (verdict.kind == Verdict::Kind::none) {
+    job.ad.set(attr::kCompletionDate, now);
+    queue_.set_status(job, JobStatus::completed);
+    queue_.log(job, [&] { return job::terminated_event(job.id, now, job.ad, usage); });
+    return notify(job, context_);
+  }
+  if (job::is_cron_job(job.ad)) job.ad.set(attr::kDeferralTime, classad::Expr());
+  if (verdict.kind == Verdict::Kind::hold) return queue_.hold(job, verdict.why);
+  queue_.set_status(job, JobStatus::idle);
+  // A program that fails at once would otherwise be run a thousand times a second.
+  const bool hasty = usage.slot_busy_seconds < 2 && job.ad.get_int(attr::kNumJobCompletions) > 10;
+  if (hasty) job.not_before = now + 2;
+  queue_.log(job, [&] {
+    return job::evicted_event(job.id, now, job.ad, usage, job::Eviction::terminated_and_requeued, verdict.why.reason);
+  });
+}
+
+void Runs::evicted(Job& job, const pb::StoredRun& run, const std::string& reason) {
+  const UnixTime now = context_.now.wall;
+  job.ad.set(attr::kLastVacateTime, now);
+  if (!reason.empty()) job.ad.set(attr::kVacateReason, reason);
+  queue_.set_status(job, JobStatus::idle);
+  // A policy that starts a job and at once evicts it would otherwise do so in a tight loop.
+  const bool hasty = run.ended() - run.started() < 2;
+  job.failures = hasty ? std::min(job.failures + 1, kMostDoublings) : 0;
+  if (job.failures > 3) job.not_before = now + job.failures;
+  queue_.log(job, [&] {
+    const auto how = run.end().checkpointed() ? job::Eviction::with_checkpoint : job::Eviction::without_checkpoint;
+    return job::evicted_event(job.id, now, job.ad, usage_of(run, run.ended()), how, reason);
+  });
+}
+
+void Runs::failed(Job& job, const pb::StoredRun& run) {
+  const UnixTime now = context_.now.wall;
+  const std::string& reason = run.end().reason();
+  const std::string slot = slot_name(job, attr::kLastRemoteHost);
+  queue_.set_status(job, JobStatus::idle);
+  job.failures = std::min(job.failures + 1, kMostDoublings + 2);
+  if (job.failures > 2) job.not_before = now + (std::int64_t{1} << (job.failures - 2));
+  if (run.end().kind() == pb::RunEnd::REFUSED) return;
+  if (run.lost() && run.claim() != 0) {
+    return queue_.log(job, [&] { return job::reconnect_failed_event(job.id, now, reason, slot); });
+  }
+  job.add(attr::kNumShadowExceptions);
+  if (run.claim() != 0) job.ad.set(kLastFailedMachine, slot.substr(slot.find('@') + 1));
+  queue_.log(job, [&] {
+    return job::shadow_exception_event(job.id, now, fmt::format("Error from {}: {}", run.host(), reason),
+                                       usage_of(run, run.ended()));
+  });
+}
+
+}  // namespace gleaner::schedd

@@ -1,0 +1,270 @@
+#include "schedd/server.h"
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "schedd/tool_session.h"
+#include "wire/convert.h"
+
+namespace gleaner::schedd {
+namespace {
+
+// The totals that condor_status shows lag the queue by no more than this.
+constexpr Duration kSummaryDelay = 200ms;
+
+// Whether a new shadow would not be told this again.
+bool said_once(const pb::ToShadow& message) { return message.has_mail() || message.has_discard(); }
+
+}  // namespace
+
+Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& collector, Store writer, Store reader)
+    : daemon_(daemon),
+      context_{std::move(settings)},
+      queue_(context_),
+      dispatcher_(queue_, context_),
+      reader_(std::move(reader)),
+      shadows_(daemon.loop(), daemon.config(),
+               {.message =
+                    [this](uid_t user, const pb::FromShadow& message) {
+                      enter();
+                      dispatcher_.handle(user, message);
+                    },
+                .lost =
+                    [this](uid_t user) {
+                      std::erase_if(enter().outbox.shadows, [user](const auto& entry) {
+                        return entry.first == user && !said_once(entry.second);
+                      });
+                      dispatcher_.shadow_lost(user);
+                    },
+                .events_synced = [this](uid_t user, std::uint64_t last) { enter().changes.synced_events[user] = last; },
+                .needed = [this](uid_t user) { return committing_ || dispatcher_.needs_shadow(user); },
+                .has_left = [this](JobId id) { return queue_.find(id) == nullptr && !reader_.may_have(id); }}),
+      publisher_(daemon.loop(), daemon.credentials(), collector,
+                 {.connected =
+                      [this] {
+                        pb::ToCollector message;
+                        message.mutable_subscribe()->add_types(pb::AD_TYPE_NEGOTIATOR);
+                        publisher_.send(std::move(message));
+                      },
+                  .synchronised = [this] { daemon_.ready(); },
+                  .message = [this](const pb::FromCollector& message) { collector_said(message); }}),
+      turn_(daemon.loop(), [this] { turn(); }),
+      deadline_(daemon.loop()),
+      summary_timer_(daemon.loop()),
+      committer_(daemon.loop(), std::move(writer),
+                 [this](const Status& status, Transaction done) { committed(status, std::move(done)); }) {}
+
+Server::~Server() = default;
+
+Status Server::start() {
+  TRY_ASSIGN(Snapshot snapshot, reader_.load());
+  TRY_ASSIGN(const std::string boot_id, read_file("/proc/sys/kernel/random/boot_id"));
+  enter();
+  TRY(queue_.restore(snapshot));
+  TRY(dispatcher_.restore(snapshot, boot_id));
+  log::info("serving {} jobs and {} claims", queue_.jobs().size(), snapshot.claims.size());
+  shadows_.log(std::move(snapshot.events), true);
+  publish_summary();
+  daemon_.serve([this](wire::StreamPtr stream) { accept_tool(std::move(stream)); },
+                [this](wire::RoutedSocket routed) { accept_remote(std::move(routed)); });
+  daemon_.on_reconfigure([this] { reconfigure(); });
+  return {};
+}
+
+void Server::reconfigure() {
+  auto settings = Settings::from(daemon_.config(), daemon_.host());
+  if (!settings) return log::error("keeping the old settings: {}", one_line(settings.error()));
+  enter().settings = std::move(*settings);
+  queue_.review_all();
+}
+
+Context& Server::enter() {
+  context_.now = Now::read();
+  turn_.request();
+  return context_;
+}
+
+void Server::accept_tool(wire::StreamPtr stream) {
+  if (!stream->handshake()) return;
+  const uid_t user = stream->peer().uid.value();
+  auto& sessions = sessions_[user];
+  if (sessions.size() >= kMaxToolLinksPerUser) return;
+  auto session = std::make_shared<ToolSession>(*this, user, std::move(stream));
+  sessions[session.get()] = session;
+}
+
+void Server::end_session(uid_t user, const ToolSession& session) { sessions_.at(user).erase(&session); }
+
+void Server::accept_remote(wire::RoutedSocket routed) {
+  if (routed.route.service == wire::Service::shadow) return shadows_.route(routed);
+  if (unproven_.size() >= kMaxUnprovenLinks) return;
+  const auto owned = std::make_shared<Workstation>();
+  Workstation& workstation = *(unproven_[owned.get()] = owned);
+  workstation.link.emplace(
+      loop(), wire::host_server_stream(std::move(routed.socket), daemon_.credentials()),
+      wire::Link::Handlers{
+          .frame = [this, &workstation](const wire::Frame& frame) { workstation_said(workstation, frame); },
+          .closed = [this, &workstation](const Diagnostic& why) { workstation_closed(workstation, why.cause); },
+          .opened = [this, &workstation] { workstation_opened(workstation); }},
+      wire::Link::Pings::yes);
+}
+
+void Server::workstation_opened(Workstation& workstation) {
+  const WorkstationPtr owned = std::move(unproven_.extract(&workstation).mapped());
+  const wire::Peer& peer = workstation.link->peer();
+  if (!peer.has(wire::Role::workstation)) return log::warning("refused {}, which is not a workstation", peer.host);
+  if (const auto old = workstations_.find(peer.host); old != workstations_.end()) {
+    workstation_closed(*old->second, "the workstation dialled again");
+  }
+  hold_back_outbox();  // What was said to no link stays unsaid: this one's Resume makes up for it.
+  workstations_[peer.host] = owned;
+}
+
+void Server::workstation_said(Workstation& workstation, const wire::Frame& frame) {
+  pb::FromWorkstation message;
+  if (const Status parsed = frame.parse(message); !parsed) return workstation_closed(workstation, parsed.error().cause);
+  if (message.has_peeked()) {
+    if (const auto waiting = workstation.peeks.extract(message.peeked().ticket()))
+      waiting.mapped()(message.peeked().peeked());
+    return;
+  }
+  enter();
+  dispatcher_.handle(workstation.link->peer().host, message);
+}
+
+void Server::workstation_closed(Workstation& workstation, const std::string& reason) {
+  if (unproven_.erase(&workstation) != 0) return log::debug("a caller failed its handshake: {}", reason);
+  const std::string host = workstation.link->peer().host;
+  pb::Peeked failure;
+  failure.set_problem("the link to the workstation was lost");
+  for (const auto& [ticket, reply] : std::exchange(workstation.peeks, {})) reply(failure);
+  log::debug("lost {}: {}", host, reason);
+  enter();
+  dispatcher_.link_lost(host, "The link to the workstation was lost: " + reason);
+  workstations_.erase(host);
+}
+
+Status Server::peek(const Job& job, const pb::Peek& peek, PeekReply reply) {
+  const auto found = workstations_.find(job.run->host());
+  if (found == workstations_.end()) return Diagnostic{"the job's workstation is out of reach", "try again later"};
+  pb::ToWorkstation message;
+  message.mutable_peek()->set_ticket(++last_peek_);
+  message.mutable_peek()->set_claim(job.run->claim());
+  *message.mutable_peek()->mutable_peek() = peek;
+  found->second->peeks[last_peek_] = std::move(reply);
+  found->second->link->send(message);
+  return {};
+}
+
+void Server::collector_said(const pb::FromCollector& message) {
+  for (const pb::AdChange& change : message.changes().changes()) {
+    const auto ad = wire::decode_ad(change.attributes());
+    const auto names = ad ? ad->get_string("SignificantAttributes") : std::nullopt;
+    if (!names) continue;
+    enter();
+    const std::vector<std::string> listed = split(*names);
+    queue_.demand().set_significant({listed.begin(), listed.end()});
+  }
+}
+
+void Server::after_durable(uid_t user, wire::Callback callback) {
+  enter();
+  after_next_commit_.emplace_back(
+      [this, user, callback = std::move(callback)] { shadows_.after_logged(user, callback); });
+}
+
+void Server::turn() {
+  context_.now = Now::read();
+  dispatcher_.advance();
+  // A match is only advice, so matching need not wait for the disk.
+  for (Demand::Change& change : queue_.demand().take_changes()) {
+    if (change.ad) {
+      publisher_.publish(pb::AD_TYPE_DEMAND, change.name, std::move(*change.ad));
+    } else {
+      publisher_.withdraw(pb::AD_TYPE_DEMAND, change.name);
+    }
+  }
+  for (pb::Answer& answer : std::exchange(context_.outbox.answers, {})) {
+    pb::ToCollector message;
+    *message.mutable_answer() = std::move(answer);
+    publisher_.send(std::move(message));
+  }
+  for (const auto& [host, message] : std::exchange(context_.outbox.echoes, {})) {
+    if (const auto found = workstations_.find(host); found != workstations_.end()) found->second->link->send(message);
+  }
+  hold_back_outbox();
+  if (!committing_) commit();
+  if (const auto deadline = dispatcher_.next_deadline()) deadline_.at(*deadline, [this] { enter(); });
+  if (!summary_timer_.pending() && published_totals_ != queue_.totals_by_owner()) {
+    summary_timer_.after(kSummaryDelay, [this] { publish_summary(); });
+  }
+}
+
+// Each message is bound to the link or shadow that there is now. If that goes, so does the message.
+void Server::hold_back_outbox() {
+  for (auto& [user, message] : std::exchange(context_.outbox.shadows, {})) {
+    after_next_commit_.emplace_back([this, user, generation = shadows_.generation(user), message = std::move(message)] {
+      if (generation == shadows_.generation(user) || said_once(message)) shadows_.send(user, message);
+    });
+  }
+  for (auto& [host, message] : std::exchange(context_.outbox.workstations, {})) {
+    const auto found = workstations_.find(host);
+    if (found == workstations_.end()) continue;
+    after_next_commit_.emplace_back([weak = std::weak_ptr(found->second), message = std::move(message)] {
+      if (const WorkstationPtr workstation = weak.lock()) workstation->link->send(message);
+    });
+  }
+}
+
+void Server::commit() {
+  queue_.save();
+  after_this_commit_ = std::exchange(after_next_commit_, {});
+  if (context_.changes.empty()) {
+    for (const wire::Callback& callback : std::exchange(after_this_commit_, {})) callback();
+    return;
+  }
+  committing_ = true;
+  committer_.commit(std::exchange(context_.changes, {}), settings().max_history_jobs);
+}
+
+void Server::committed(const Status& status, Transaction transaction) {
+  if (!status && health_) log::error("cannot write the queue, and will keep trying: {}", one_line(status.error()));
+  if (status && !health_) log::info("the queue can be written again");
+  health_ = status;
+  if (!status) return;
+  committing_ = false;
+  shadows_.log(std::move(transaction.events));
+  for (const wire::Callback& callback : std::exchange(after_this_commit_, {})) callback();
+  turn_.request();
+}
+
+void Server::publish_summary() {
+  const auto describe = [this](const Totals& totals, const std::string& prefix) {
+    classad::ClassAd ad;
+    ad.set(attr::kMachine, settings().host);
+    ad.set(attr::kMyAddress, "<" + settings().address + ">");
+    ad.set(attr::kCondorVersion, condor_version_line());
+    ad.set(prefix + "RunningJobs", totals[JobStatus::running] + totals[JobStatus::suspended]);
+    ad.set(prefix + "IdleJobs", totals[JobStatus::idle]);
+    ad.set(prefix + "HeldJobs", totals[JobStatus::held]);
+    return ad;
+  };
+  classad::ClassAd schedd = describe(queue_.totals(), "Total");
+  schedd.set("TotalJobAds", queue_.jobs().size());
+  publisher_.publish(pb::AD_TYPE_SCHEDULER, settings().host, std::move(schedd));
+  published_totals_ = queue_.totals_by_owner();
+  for (const auto& [owner, totals] : published_totals_) {
+    const std::string name = owner + "@" + settings().host;
+    if (totals == Totals()) {
+      publisher_.withdraw(pb::AD_TYPE_SUBMITTER, name);
+      continue;
+    }
+    classad::ClassAd submitter = describe(totals, "");
+    submitter.set("ScheddName", settings().host);
+    submitter.set(attr::kUser, owner + "@" + settings().uid_domain);
+    publisher_.publish(pb::AD_TYPE_SUBMITTER, name, std::move(submitter));
+  }
+}
+
+}  // namespace gleaner::schedd

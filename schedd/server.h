@@ -1,0 +1,86 @@
+// schedd/server.h: the shell around the queue. It feeds the state machines, commits what they changed, and only then
+// sends what they said.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "schedd/committer.h"
+#include "schedd/dispatcher.h"
+#include "schedd/shadows.h"
+#include "wire/daemon.h"
+#include "wire/publisher.h"
+
+namespace gleaner::schedd {
+
+class ToolSession;
+
+inline constexpr std::size_t kMaxToolLinksPerUser = 1024;
+inline constexpr std::size_t kMaxUnprovenLinks = 4096;
+
+class Server {
+ public:
+  // The two stores are connections to one file: one for the committer's thread, and one to read history on ours.
+  Server(wire::Daemon& daemon, Settings settings, const wire::Address& collector, Store writer, Store reader);
+  ~Server();
+  Status start();
+
+  // For tools' sessions.
+  wire::Loop& loop() { return daemon_.loop(); }
+  Store& history() { return reader_; }
+  const Settings& settings() const { return context_.settings; }
+  Queue& queue() { return queue_; }
+  // Sets the time, and sees to it that whatever the caller now changes is acted on.
+  Context& enter();
+  // Fails while the disk refuses our writes.
+  const Status& health() const { return health_; }
+  // Calls back once every change so far is on disk, and in this user's event logs.
+  void after_durable(uid_t user, wire::Callback callback);
+  using PeekReply = std::function<void(const pb::Peeked&)>;
+  Status peek(const Job& job, const pb::Peek& peek, PeekReply reply);
+  void end_session(uid_t user, const ToolSession& session);
+
+ private:
+  struct Workstation {
+    std::optional<wire::Link> link;
+    std::map<std::uint64_t, PeekReply> peeks;
+  };
+  using WorkstationPtr = std::shared_ptr<Workstation>;
+
+  void accept_tool(wire::StreamPtr stream);
+  void accept_remote(wire::RoutedSocket routed);
+  void workstation_opened(Workstation& workstation);
+  void workstation_said(Workstation& workstation, const wire::Frame& frame);
+  void workstation_closed(Workstation& workstation, const std::string& reason);
+  void collector_said(const pb::FromCollector& message);
+  void reconfigure();
+
+  void turn();
+  void hold_back_outbox();
+  void commit();
+  void committed(const Status& status, Transaction transaction);
+  void publish_summary();
+
+  wire::Daemon& daemon_;
+  Context context_;
+  Queue queue_;
+  Dispatcher dispatcher_;
+  Store reader_;
+  Shadows shadows_;
+  wire::Publisher publisher_;
+
+  std::map<uid_t, std::map<const ToolSession*, std::shared_ptr<ToolSession>>> sessions_;
+  std::map<const Workstation*, WorkstationPtr> unproven_;
+  std::map<std::string, WorkstationPtr> workstations_;
+  std::uint64_t last_peek_ = 0;
+
+  wire::Soon turn_;
+  wire::Timer deadline_, summary_timer_;
+  std::map<std::string, Totals> published_totals_;
+  std::vector<wire::Callback> after_next_commit_, after_this_commit_;
+  bool committing_ = false;
+  Status health_;
+  Committer committer_;
+};
+
+}  // namespace gleaner::schedd

@@ -1,0 +1,44 @@
+// schedd/store.h: the queue and the history in one SQLite file. Each thread opens its own Store.
+#pragma once
+
+#include <functional>
+
+#include "base/sqlite.h"
+#include "schedd/records.h"
+
+namespace gleaner::schedd {
+
+struct HistoryRow {
+  std::int64_t position = 0;  // Rises in the order in which jobs left the queue.
+  job::JobId id;
+  std::string_view ad, cluster_ad;
+};
+
+struct HistoryPage {
+  std::optional<job::JobId> id;  // A proc of -1 is the whole cluster.
+  std::optional<std::string> owner;
+  bool oldest_first = false;
+  std::optional<std::int64_t> after;  // The position of the last row of the page before.
+  int rows = 0;
+};
+
+class Store {
+ public:
+  static Result<Store> open(const std::string& path);
+
+  Result<Snapshot> load();
+  // The oldest history goes when there is more than `history_limit` jobs of it.
+  Status commit(const Transaction& transaction, std::int64_t history_limit);
+  // True also if it can't tell.
+  bool may_have(job::JobId id);
+  Status read_history(const HistoryPage& page, const std::function<Status(const HistoryRow&)>& sink);
+
+ private:
+  explicit Store(Database database) : database_(std::move(database)) {}
+  Status write_jobs(const Transaction& transaction);
+  Status prune_history(std::int64_t limit);
+
+  Database database_;
+};
+
+}  // namespace gleaner::schedd

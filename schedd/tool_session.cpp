@@ -1,0 +1,146 @@
+#include "schedd/tool_session.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "schedd/actions.h"
+#include "schedd/server.h"
+#include "wire/convert.h"
+
+namespace gleaner::schedd {
+namespace {
+
+Caller caller_with(uid_t uid) {
+  const auto account = find_account(uid);
+  return {uid, account ? account->name : ""};
+}
+
+}  // namespace
+
+ToolSession::ToolSession(Server& server, uid_t user, wire::StreamPtr stream)
+    : server_(server),
+      caller_(caller_with(user)),
+      submission_(caller_, server.settings()),
+      list_more_(server.loop(), [this] { list_more(); }),
+      link_(server.loop(), std::move(stream),
+            {.frame = [this](const wire::Frame& frame) { receive(frame); },
+             .closed = [this](const Diagnostic&) { server_.end_session(caller_.uid, *this); },
+             .drained = [this] { list_more_.request(); }}) {}
+
+void ToolSession::receive(const wire::Frame& frame) {
+  request_id_ = frame.id;
+  pb::ToSchedd request;
+  Status status = frame.parse(request);
+  if (status && request.has_add_jobs()) return submission_.add(request.add_jobs());
+  link_.pause();
+  if (status) status = handle(request);
+  if (!status) refuse(status.error());
+}
+
+Status ToolSession::handle(const pb::ToSchedd& request) {
+  if (request.has_query()) return list(request.query());
+  if (request.has_peek()) return peek(request.peek());
+  if (const Status& health = server_.health(); !health) {
+    return Diagnostic{
+        "the schedd can't write its queue: " + one_line({.cause = health.error().cause, .file = health.error().file}),
+        health.error().remedy};
+  }
+  if (request.has_new_cluster()) return new_cluster();
+  pb::FromSchedd reply;
+  Context& context = server_.enter();
+  if (request.has_commit()) {
+    TRY(server_.queue().add(caller_, submission_));
+    reply.set_done(true);
+  } else {
+    TRY_ASSIGN(*reply.mutable_acted(), act(caller_, request.act(), server_.queue(), context));
+  }
+  when_durable([reply](ToolSession& self) { self.answer(reply); });
+  return {};
+}
+
+Status ToolSession::new_cluster() {
+  if (caller_.name.empty()) {
+    return Diagnostic{fmt::format("uid {} has no name on this machine", caller_.uid), "submit as a user that has one"};
+  }
+  if (::geteuid() != 0 && ::geteuid() != caller_.uid) {
+    return Diagnostic{"this is another user's personal pool", "start your own with `gleaner pool start`"};
+  }
+  TRY_ASSIGN(const std::int32_t cluster, server_.queue().reserve_cluster());
+  TRY(submission_.reserve(cluster));
+  pb::FromSchedd reply;
+  reply.set_cluster(cluster);
+  answer(reply);
+  return {};
+}
+
+Status ToolSession::list(const pb::JobQuery& query) {
+  TRY_ASSIGN(Listing listing, Listing::of(query));
+  const auto begin = [listing = std::move(listing)](ToolSession& self) {
+    self.listing_ = listing;
+    self.list_more();
+  };
+  // A job that has left the queue is in the history only once that is committed.
+  if (query.history() && server_.health()) {
+    when_durable(begin);
+  } else {
+    begin(*this);
+  }
+  return {};
+}
+
+void ToolSession::list_more() {
+  if (!listing_ || link_.congested()) return;
+  auto batch = listing_->is_history() ? listing_->next(server_.history())
+                                      : listing_->next(server_.queue(), caller_, server_.settings());
+  if (!batch) {
+    listing_.reset();
+    return refuse(batch.error());
+  }
+  pb::FromSchedd reply;
+  *reply.mutable_jobs() = std::move(*batch);
+  if (!reply.jobs().last()) {
+    link_.send(reply, request_id_);
+    return list_more_.request();
+  }
+  // Scripts watch the queue and then read the log, so the log must not be behind what they saw.
+  const bool may_be_ahead = !listing_->is_history() && server_.health();
+  listing_.reset();
+  if (!may_be_ahead) return answer(reply);
+  when_durable([reply = std::move(reply)](ToolSession& self) { self.answer(reply); });
+}
+
+Status ToolSession::peek(const pb::PeekJob& request) {
+  const JobId id = wire::from_wire(request.job());
+  const Job* job = server_.queue().find(id);
+  if (job == nullptr || job->dormant)
+    return Diagnostic{fmt::format("job {} is not in the queue", id.text()), "see condor_q"};
+  if (!may_change(caller_, *job, server_.settings())) {
+    return Diagnostic{fmt::format("job {} belongs to {}", id.text(), job->cluster->owner)};
+  }
+  if (!job->run || job->settling() || job->run->claim() == 0) {
+    return Diagnostic{fmt::format("job {} is not running on a workstation", id.text()), "read its output file instead"};
+  }
+  return server_.peek(*job, request.peek(), [weak = weak_from_this()](const pb::Peeked& peeked) {
+    pb::FromSchedd reply;
+    *reply.mutable_peeked() = peeked;
+    if (const auto self = weak.lock()) self->answer(reply);
+  });
+}
+
+void ToolSession::when_durable(std::function<void(ToolSession&)> step) {
+  server_.after_durable(caller_.uid, [weak = weak_from_this(), step = std::move(step)] {
+    if (const auto self = weak.lock()) step(*self);
+  });
+}
+
+void ToolSession::answer(const pb::FromSchedd& reply) {
+  link_.send(reply, request_id_);
+  link_.resume();
+}
+
+void ToolSession::refuse(const Diagnostic& problem) {
+  link_.refuse(problem, request_id_);
+  link_.resume();
+}
+
+}  // namespace gleaner::schedd

@@ -1,0 +1,38 @@
+// schedd/tool_session.h: one tool's link to the schedd. It reads the next request only when it has answered the last.
+#pragma once
+
+#include <memory>
+
+#include "schedd/listing.h"
+#include "wire/link.h"
+
+namespace gleaner::schedd {
+
+class Server;
+
+class ToolSession : public std::enable_shared_from_this<ToolSession> {
+ public:
+  ToolSession(Server& server, uid_t user, wire::StreamPtr stream);
+
+ private:
+  void receive(const wire::Frame& frame);
+  Status handle(const pb::ToSchedd& request);
+  Status new_cluster();
+  Status list(const pb::JobQuery& query);
+  void list_more();
+  Status peek(const pb::PeekJob& request);
+  // Runs `step` once what the tool could learn from it would survive a crash, unless the tool has gone by then.
+  void when_durable(std::function<void(ToolSession&)> step);
+  void answer(const pb::FromSchedd& reply);
+  void refuse(const Diagnostic& problem);
+
+  Server& server_;
+  Caller caller_;
+  Submission submission_;
+  std::optional<Listing> listing_;
+  std::uint64_t request_id_ = 0;
+  wire::Soon list_more_;
+  wire::Link link_;
+};
+
+}  // namespace gleaner::schedd

@@ -1,0 +1,339 @@
+#include "startd/claims.h"
+
+#include <algorithm>
+
+#include "classad/codec.h"
+#include "classad/match.h"
+#include "job/attributes.h"
+#include "wire/convert.h"
+
+namespace gleaner::startd {
+namespace {
+
+namespace attr = job::attr;
+
+constexpr Duration kFirstSampleGap = 5s;
+constexpr Duration kLongestSampleGap = 5min;
+
+const classad::Name kJobStart{"JobStart"};
+
+std::uint64_t number_of(ClaimId id) { return static_cast<std::uint64_t>(id); }
+
+}  // namespace
+
+void Claims::match(const pb::Match& match, Now now) {
+  const classad::FixedTime fixed(now.wall);
+  pb::Answer answer;
+  answer.set_match(match.id());
+  answer.set_slot(match.slot());
+  const auto demand = classad::decode(match.demand_ad());
+  const auto name = demand ? demand->get_string("ScheddName") : std::nullopt;
+  const auto address = demand ? demand->get_string("ScheddAddress") : std::nullopt;
+  while (name && address && answer.claims() < match.count()) {
+    Slot* slot = slots_.lend(match.slot(), *demand, now.wall);
+    if (slot == nullptr) break;
+    answer.set_claims(answer.claims() + 1);
+    Secret secret = make_secret_();
+    Claim& claim = claims_[secret.id] = {secret.id, *name, std::move(secret.key), slot};
+    claim.lease_start = claim.last_ended = now.boot;
+    for (const classad::Name& user : {attr::kRemoteUser, attr::kRemoteOwner}) {
+      slot->ad.set(user, demand->get_string(attr::kUser).value_or(""));
+    }
+    slot->ad.set("ClientMachine", *name);
+    show(claim, now);
+
+    pb::Offer offer;
+    offer.set_claim(number_of(claim.id));
+    offer.set_key(claim.key);
+    offer.set_match(match.id());
+    offer.set_demand(match.demand());
+    offer.set_slot_ad(classad::encode(slot->ad.flattened()));
+    if (dial(*name, *address, now).linked) {
+      *tell(*name).mutable_offer() = std::move(offer);
+    } else {
+      claim.unsent_offer = std::move(offer);
+    }
+  }
+  actions_.emplace_back(std::move(answer));
+}
+
+void Claims::recall(const std::string& schedd, const std::string& address, Now now) { dial(schedd, address, now); }
+
+Claims::Schedd& Claims::dial(const std::string& name, const std::string& address, Now now) {
+  Schedd& schedd = schedds_[name];
+  schedd.last_needed = now.boot;
+  if (std::exchange(schedd.address, address) != address) {
+    schedd.linked = false;
+    actions_.emplace_back(Dial{name, address});
+  }
+  return schedd;
+}
+
+pb::FromWorkstation& Claims::tell(const std::string& schedd) {
+  return std::get<Tell>(actions_.emplace_back(Tell{schedd})).message;
+}
+
+void Claims::link_opened(const std::string& schedd, Now now) {
+  schedds_.at(schedd).linked = true;
+  send_resume(schedd, now);
+}
+
+void Claims::link_lost(const std::string& schedd) { schedds_.at(schedd).linked = false; }
+
+void Claims::send_resume(const std::string& name, Now now) {
+  std::vector<Claim*> held;
+  pb::Resume resume;
+  for (auto& [id, claim] : claims_) {
+    if (claim.schedd != name || claim.dropped) continue;
+    held.push_back(&claim);
+    if (claim.unsent_offer) continue;
+    pb::Resume::Claim& entry = *resume.add_claims();
+    entry.set_claim(number_of(id));
+    wire::to_wire(claim.run, entry.mutable_run());
+  }
+  *tell(name).mutable_resume() = std::move(resume);
+  for (Claim* claim : held) {
+    for (const pb::RunReport& report : claim->unconfirmed) *tell(name).mutable_report() = report;
+    if (claim->unsent_offer) *tell(name).mutable_offer() = *std::exchange(claim->unsent_offer, std::nullopt);
+  }
+  send_renewal(name, now);
+}
+
+void Claims::send_renewal(const std::string& name, Now now) {
+  Schedd& schedd = schedds_.at(name);
+  schedd.last_renewal_sent = now.boot;
+  pb::Renew& renew = *tell(name).mutable_renew();
+  renew.set_stamp(now.boot.time_since_epoch().count());
+  renew.set_last_report(schedd.last_report);
+}
+
+Claims::Claim* Claims::find(const std::string& schedd, std::uint64_t id) {
+  return belongs_to(ClaimId{id}, schedd) ? &claims_.at(ClaimId{id}) : nullptr;
+}
+
+bool Claims::belongs_to(ClaimId id, const std::string& schedd) const {
+  const auto found = claims_.find(id);
+  return found != claims_.end() && found->second.schedd == schedd && !found->second.dropped;
+}
+
+bool Claims::any_running() const {
+  return std::ranges::any_of(claims_, [](const auto& entry) { return entry.second.tenancy.has_value(); });
+}
+
+void Claims::handle(const std::string& schedd, const pb::ToWorkstation& message, Now now) {
+  const classad::FixedTime fixed(now.wall);
+  if (message.has_start()) {
+    if (Claim* claim = find(schedd, message.start().claim())) start(*claim, message.start(), now);
+  } else if (message.has_order()) {
+    Claim* claim = find(schedd, message.order().claim());
+    if (claim == nullptr || !claim->tenancy || claim->run != wire::from_wire(message.order().run())) return;
+    carry_out(*claim, claim->tenancy->obey(message.order().order(), scene_of(*claim, now)), now);
+  } else if (message.has_release()) {
+    if (Claim* claim = find(schedd, message.release())) drop(*claim, now);
+  } else if (message.has_renewed()) {
+    Time& renewed = schedds_.at(schedd).renewed;
+    renewed = std::clamp(Time(Duration(message.renewed())), renewed, std::max(renewed, now.boot));
+  } else if (message.has_confirmed()) {
+    for (auto& [id, claim] : claims_) {
+      if (claim.schedd != schedd) continue;
+      std::erase_if(claim.unconfirmed,
+                    [&](const pb::RunReport& kept) { return kept.sequence() <= message.confirmed(); });
+    }
+  }
+}
+
+void Claims::start(Claim& claim, const pb::Start& start, Now now) {
+  const RunId run = wire::from_wire(start.run());
+  if (claim.tenancy || run == claim.run) return;  // A repeat.
+  claim.unconfirmed.clear();
+  claim.run = run;
+  claim.lease = std::chrono::seconds(start.lease_seconds());
+  claim.lease_start = claim.last_ended;  // This answers our offer, or our report of the last run's end.
+  auto job = classad::decode(start.job_ad());
+  claim.job = job ? std::move(*job) : classad::ClassAd();
+  if (const auto objection = objection_to(claim)) {
+    pb::Report report;
+    report.mutable_end()->set_kind(pb::RunEnd::REFUSED);
+    report.mutable_end()->set_reason(*objection);
+    claim.closing = true;
+    return send_report(claim, std::move(report));
+  }
+
+  classad::ClassAd& ad = claim.slot->ad;
+  ad.set(attr::kJobId, run.job.text());
+  ad.set(kJobStart, now.wall);
+  ad.set(attr::kCurrentRank, classad::rank(ad, claim.job));
+  for (const classad::Name& name : {attr::kGlobalJobId, attr::kJobUniverse}) ad.set(name, claim.job.evaluate(name));
+  claim.tenancy.emplace(scene_of(claim, now));
+  claim.sample_gap = kFirstSampleGap;
+  claim.next_sample = now.boot + claim.sample_gap;
+  show(claim, now);
+  const bool trusted = std::ranges::count(settings_.trusted_submit_hosts, claim.schedd) != 0;
+  actions_.emplace_back(StartRun{claim.id, claim.key, schedds_.at(claim.schedd).address, start.user(), run, claim.job,
+                                 ad.flattened(), trusted});
+  apply_policy(claim, now);
+}
+
+std::optional<std::string> Claims::objection_to(const Claim& claim) const {
+  const Slot& slot = *claim.slot;
+  if (claim.closing) return "the claim is closing";
+  if (classad::holds(settings_.policy.is_owner, slot.ad)) return "the workstation's owner is using it";
+  if (!classad::accepts(slot.ad, claim.job)) return "the workstation's START expression does not accept the job";
+  if (!classad::accepts(claim.job, slot.ad)) return "the job's requirements do not accept the slot";
+  if (!slot.free.request_of(claim.job, slot.ad)) return "the job asks for more than the slot has";
+  return std::nullopt;
+}
+
+void Claims::carry_out(Claim& claim, const Tenancy::Orders& orders, Now now) {
+  for (const pb::Order order : orders) actions_.emplace_back(OrderRun{claim.id, order});
+  show(claim, now);
+}
+
+void Claims::apply_policy(Claim& claim, Now now) {
+  // Suspend, evict, kill: no more steps than that, even if SUSPEND and CONTINUE are both true.
+  for (int step = 0; step < 3; ++step) {
+    const Tenancy::Activity before = claim.tenancy->activity();
+    const classad::ClassAd* seen = &claim.slot->ad;
+    classad::ClassAd as_if_busy;
+    if (claim.tenancy->frozen()) {  // Perhaps by its user, whose doing the policy is not to see.
+      as_if_busy = *seen;
+      as_if_busy.set(attr::kActivity, before == Tenancy::Activity::busy ? "Busy" : "Suspended");
+      as_if_busy.set(attr::kEnteredCurrentActivity, claim.tenancy->entered_activity());
+      seen = &as_if_busy;
+    }
+    const Tenancy::Orders orders = claim.tenancy->evaluate({settings_.policy, *seen, claim.job, now});
+    if (orders.empty() && claim.tenancy->activity() == before) return;
+    carry_out(claim, orders, now);
+    if (claim.tenancy->activity() == Tenancy::Activity::busy) return;
+  }
+}
+
+void Claims::show(Claim& claim, Now now) {
+  using Activity = Tenancy::Activity;
+  const auto& tenancy = claim.tenancy;
+  if (!tenancy) {
+    slots_.set_state(*claim.slot, claim.run.number == 0 ? "Matched" : "Claimed", "Idle", now.wall);
+  } else if (tenancy->leaving()) {
+    slots_.set_state(*claim.slot, "Preempting", tenancy->activity() == Activity::killing ? "Killing" : "Vacating",
+                     now.wall);
+  } else {
+    slots_.set_state(*claim.slot, "Claimed", tenancy->frozen() ? "Suspended" : "Busy", now.wall);
+  }
+}
+
+void Claims::report(ClaimId id, const RunId& run, pb::Report report, Now now) {
+  const classad::FixedTime fixed(now.wall);
+  const auto found = claims_.find(id);
+  if (found == claims_.end() || !found->second.tenancy || found->second.run != run) return;
+  Claim& claim = found->second;
+  if (report.has_end()) return ended(claim, std::move(report), now);
+  if (report.has_checkpointed()) claim.tenancy->checkpoint_taken(now.boot);
+  if (report.usage().peak_memory_kib() > 0) {
+    claim.slot->ad.set(attr::kMemoryUsage, (report.usage().peak_memory_kib() + 1023) / 1024);
+    claim.slot->ad.set(attr::kImageSize, report.usage().peak_memory_kib());
+  }
+  send_report(claim, std::move(report));
+}
+
+void Claims::ended(Claim& claim, pb::Report report, Now now) {
+  pb::RunEnd& end = *report.mutable_end();
+  if (const auto& eviction = claim.tenancy->eviction()) {
+    claim.closing = true;
+    if (end.kind() == pb::RunEnd::EVICTED) {
+      end.set_reason(eviction->reason + (end.reason().empty() ? "" : "; " + end.reason()));
+      if (eviction->hold_subcode) {
+        end.set_kind(pb::RunEnd::HELD);
+        end.set_hold_code(static_cast<int>(job::HoldCode::startd_held_job));
+        end.set_hold_subcode(*eviction->hold_subcode);
+      }
+    }
+  }
+  claim.tenancy.reset();
+  claim.job = {};
+  claim.last_ended = now.boot;
+  for (const classad::Name& name : {attr::kJobId, attr::kGlobalJobId, attr::kJobUniverse, attr::kMemoryUsage,
+                                    attr::kImageSize, attr::kCurrentRank, kJobStart}) {
+    claim.slot->ad.erase(name);
+  }
+  if (claim.dropped) return drop(claim, now);
+  show(claim, now);
+  claim.closing = claim.closing || classad::holds(settings_.policy.is_owner, claim.slot->ad);
+  send_report(claim, std::move(report));
+}
+
+void Claims::send_report(Claim& claim, pb::Report report) {
+  if (claim.dropped) return;
+  Schedd& schedd = schedds_.at(claim.schedd);
+  const bool worth_keeping = report.has_end() || (report.event_case() != pb::Report::EVENT_NOT_SET &&
+                                                  claim.unconfirmed.size() < kMaxKeptReports);
+  pb::RunReport message;
+  message.set_claim(number_of(claim.id));
+  wire::to_wire(claim.run, message.mutable_run());
+  message.set_sequence(++schedd.last_report);
+  message.set_closing(claim.closing);
+  *message.mutable_report() = std::move(report);
+  if (schedd.linked) *tell(claim.schedd).mutable_report() = message;
+  if (worth_keeping) claim.unconfirmed.push_back(std::move(message));
+}
+
+void Claims::drop(Claim& claim, Now now) {
+  claim.dropped = true;
+  if (claim.tenancy) return carry_out(claim, claim.tenancy->obey(pb::ORDER_KILL, scene_of(claim, now)), now);
+  for (const classad::Name& name : {attr::kRemoteUser, attr::kRemoteOwner, classad::Name("ClientMachine")}) {
+    claim.slot->ad.erase(name);
+  }
+  const ClaimId id = claim.id;
+  slots_.take_back(*claim.slot, now.wall);
+  actions_.emplace_back(EndClaim{id});
+  claims_.erase(id);
+}
+
+void Claims::advance(Now now) {
+  const classad::FixedTime fixed(now.wall);
+  std::set<std::string> to_resume;
+  std::set<std::string> to_renew;
+  for (auto at = claims_.begin(); at != claims_.end();) {
+    Claim& claim = (at++)->second;
+    Schedd& schedd = schedds_.at(claim.schedd);
+    schedd.last_needed = now.boot;
+    if (claim.dropped) continue;
+    const Time since = claim.run.number == 0 ? claim.lease_start : std::max(claim.lease_start, schedd.renewed);
+    if (now.boot >= since + claim.lease) {
+      to_resume.insert(claim.schedd);
+      drop(claim, now);
+      continue;
+    }
+    if (now.boot >= schedd.last_renewal_sent + std::min(claim.lease / 4, kLongestRenewalGap))
+      to_renew.insert(claim.schedd);
+    if (!claim.tenancy) continue;
+    apply_policy(claim, now);
+    if (now.boot >= claim.next_sample) {
+      claim.sample_gap = std::min(2 * claim.sample_gap, kLongestSampleGap);
+      claim.next_sample = now.boot + claim.sample_gap;
+      actions_.emplace_back(SampleRun{claim.id});
+    }
+  }
+  for (auto at = schedds_.begin(); at != schedds_.end();) {
+    const auto& [name, schedd] = *at;
+    if (schedd.linked && to_resume.contains(name)) {
+      send_resume(name, now);
+    } else if (schedd.linked && to_renew.contains(name)) {
+      send_renewal(name, now);
+    }
+    const bool idle = now.boot >= schedd.last_needed + kIdleLinkLife;
+    if (idle) actions_.emplace_back(HangUp{name});
+    at = idle ? schedds_.erase(at) : std::next(at);
+  }
+}
+
+void Claims::shut_down(Now now) {
+  const classad::FixedTime fixed(now.wall);
+  slots_.close();
+  for (auto& [id, claim] : claims_) {
+    claim.closing = true;
+    if (claim.tenancy)
+      carry_out(claim, claim.tenancy->evict("The workstation is shutting down", scene_of(claim, now)), now);
+  }
+}
+
+}  // namespace gleaner::startd

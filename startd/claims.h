@@ -1,0 +1,135 @@
+// startd/claims.h: the startd's side of wire/claim.proto. It turns matches into claims, keeps their leases, applies the
+// owner's policy to each run, and keeps every report until the schedd has it on disk.
+// No I/O, clock or threads here: the caller supplies the time and performs the actions in order.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <variant>
+
+#include "job/ids.h"
+#include "startd/slots.h"
+#include "wire/claim.pb.h"
+#include "wire/collector.pb.h"
+
+namespace gleaner::startd {
+
+using job::ClaimId;
+using job::RunId;
+
+// Keep a link to this schedd, at this address.
+struct Dial {
+  std::string schedd, address;
+};
+struct HangUp {
+  std::string schedd;
+};
+struct Tell {
+  std::string schedd;
+  pb::FromWorkstation message;
+};
+struct StartRun {
+  ClaimId claim{};
+  std::string key, address;
+  uid_t user = 0;
+  RunId run;
+  classad::ClassAd job, slot;
+  bool trusted = false;
+};
+struct OrderRun {
+  ClaimId claim{};
+  pb::Order order = pb::ORDER_NONE;
+};
+struct SampleRun {
+  ClaimId claim{};
+};
+// Nothing runs on it any more.
+struct EndClaim {
+  ClaimId claim{};
+};
+using Action = std::variant<Dial, HangUp, Tell, StartRun, OrderRun, SampleRun, EndClaim, pb::Answer>;
+
+inline constexpr Duration kOfferLife = 30s;
+inline constexpr Duration kIdleLinkLife = 10min;
+inline constexpr Duration kLongestRenewalGap = 60s;
+// A schedd that stays away while a job keeps reporting is not told of the later suspensions and notes.
+inline constexpr std::size_t kMaxKeptReports = 10'000;
+
+class Claims {
+ public:
+  struct Secret {
+    ClaimId id;
+    std::string key;
+  };
+
+  Claims(const Settings& settings, Slots& slots, std::function<Secret()> make_secret)
+      : settings_(settings), slots_(slots), make_secret_(std::move(make_secret)) {}
+
+  void match(const pb::Match& match, Now now);
+  // Dial a schedd that an earlier startd had claims from, to tell it that they are gone.
+  void recall(const std::string& schedd, const std::string& address, Now now);
+  void link_opened(const std::string& schedd, Now now);
+  void link_lost(const std::string& schedd);
+  void handle(const std::string& schedd, const pb::ToWorkstation& message, Now now);
+  void report(ClaimId id, const RunId& run, pb::Report report, Now now);
+  // Applies policy and leases. Call when the machine's attributes change, and every second.
+  void advance(Now now);
+  // Evicts every job and takes no more.
+  void shut_down(Now now);
+
+  bool belongs_to(ClaimId id, const std::string& schedd) const;
+  bool empty() const { return claims_.empty(); }
+  bool any_running() const;
+  std::vector<Action> take_actions() { return std::exchange(actions_, {}); }
+
+ private:
+  struct Claim {
+    ClaimId id{};
+    std::string schedd, key;
+    Slot* slot = nullptr;
+    std::optional<pb::Offer> unsent_offer;
+    Duration lease = kOfferLife;
+    Time lease_start;  // The schedd had heard from us by then.
+    Time last_ended;
+    RunId run;
+    classad::ClassAd job;
+    std::optional<Tenancy> tenancy;  // While a run lasts.
+    Time next_sample;
+    Duration sample_gap{};
+    std::deque<pb::RunReport> unconfirmed;
+    bool closing = false;  // It takes no more runs.
+    bool dropped = false;  // It is over, and waits only for its run to die.
+  };
+  struct Schedd {
+    std::string address;
+    bool linked = false;
+    std::uint64_t last_report = 0;
+    Time renewed, last_renewal_sent, last_needed;
+  };
+
+  Schedd& dial(const std::string& name, const std::string& address, Now now);
+  pb::FromWorkstation& tell(const std::string& schedd);
+  void send_resume(const std::string& name, Now now);
+  void send_renewal(const std::string& name, Now now);
+  void send_report(Claim& claim, pb::Report report);
+  Claim* find(const std::string& schedd, std::uint64_t id);
+  void start(Claim& claim, const pb::Start& start, Now now);
+  std::optional<std::string> objection_to(const Claim& claim) const;
+  Tenancy::Scene scene_of(const Claim& claim, Now now) const {
+    return {settings_.policy, claim.slot->ad, claim.job, now};
+  }
+  void carry_out(Claim& claim, const Tenancy::Orders& orders, Now now);
+  void apply_policy(Claim& claim, Now now);
+  void ended(Claim& claim, pb::Report report, Now now);
+  void drop(Claim& claim, Now now);
+  void show(Claim& claim, Now now);
+
+  const Settings& settings_;
+  Slots& slots_;
+  std::function<Secret()> make_secret_;
+  std::map<ClaimId, Claim> claims_;
+  std::map<std::string, Schedd> schedds_;
+  std::vector<Action> actions_;
+};
+
+}  // namespace gleaner::startd

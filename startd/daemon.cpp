@@ -1,0 +1,36 @@
+#include "startd/daemon.h"
+
+#include <sys/statvfs.h>
+
+#include "startd/server.h"
+
+namespace gleaner::startd {
+namespace {
+
+Result<std::int64_t> free_kib(const std::string& dir) {
+  struct statvfs disk{};
+  if (::statvfs(dir.c_str(), &disk) != 0) return system_error("measure " + dir);
+  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize / 1024);
+}
+
+Status serve(wire::Daemon& daemon) {
+  const config::Config& config = daemon.config();
+  TRY_ASSIGN(Settings settings, Settings::from(config, daemon.host()));
+  TRY_ASSIGN(const wire::Address collector, daemon.collector_address());
+  TRY_ASSIGN(const std::unique_ptr<Workstation> workstation, Workstation::open(config, daemon.credentials()));
+  TRY_ASSIGN(const std::int64_t disk, free_kib(config.text("EXECUTE")));
+  TRY_ASSIGN(const Layout layout, read_layout(config, disk));
+  Server server(daemon, *workstation, std::move(settings), layout, collector);
+  TRY(server.start());
+  daemon.loop().run();
+  return {};
+}
+
+}  // namespace
+
+int run(wire::Daemon& daemon) {
+  const Status status = serve(daemon);
+  return status ? 0 : wire::Daemon::refuse_to_run(status.error());
+}
+
+}  // namespace gleaner::startd

@@ -1,0 +1,251 @@
+#include "startd/server.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "wire/startd.pb.h"
+
+namespace gleaner::startd {
+namespace {
+
+constexpr std::string_view kScheddsFileHeading = "gleaner submit hosts 1";
+constexpr Duration kLongAway = 24h;
+// When stopping, how long a schedd gets to confirm the last reports.
+constexpr Duration kLastWords = 5s;
+
+Claims::Secret make_secret() { return {ClaimId{random_id()}, random_bytes(wire::kClaimKeyBytes)}; }
+
+}  // namespace
+
+Server::Server(wire::Daemon& daemon, Workstation& workstation, Settings settings, const Layout& layout,
+               const wire::Address& collector)
+    : daemon_(daemon),
+      workstation_(workstation),
+      settings_(std::move(settings)),
+      slots_(settings_, layout, workstation.abilities(), Now::read().wall),
+      claims_(settings_, slots_, make_secret),
+      last_touch_(BootClock::now() - kLongAway),
+      publisher_(daemon.loop(), daemon.credentials(), collector,
+                 {.synchronised = [this] { daemon_.ready(); },
+                  .message =
+                      [this](const pb::FromCollector& message) {
+                        if (message.has_match()) claims_.match(message.match(), Now::read());
+                        flush();
+                      }}),
+      publish_(daemon.loop(), [this] { publish(); }),
+      tick_(daemon.loop()),
+      last_words_(daemon.loop()) {}
+
+Status Server::start() {
+  TRY(start_probes());
+  if (!settings_.simulated_owner) {
+    log::warning(
+        "no source tells when this machine's owner is away, so KeyboardIdle stays 0 unless STARTD_CRON sets it");
+  }
+  recall_schedds();
+  tick();
+  daemon_.serve([this](wire::StreamPtr stream) { accept_local(std::move(stream)); });
+  daemon_.on_reconfigure([this] { reconfigure(); });
+  daemon_.on_shutdown([this] { shut_down(); });
+  return {};
+}
+
+Status Server::start_probes() {
+  TRY_ASSIGN(std::vector<Cron::Program> programs, Cron::read(daemon_.config()));
+  for (const Cron& probe : probes_) {
+    if (std::ranges::count(programs, probe.name(), &Cron::Program::name) == 0) slots_.set_extra(probe.name(), {});
+  }
+  probes_.clear();
+  for (Cron::Program& program : programs) {
+    probes_.emplace_back(daemon_.loop(), std::move(program),
+                         [this](const std::string& name, classad::ClassAd attributes) {
+                           slots_.set_extra(name, std::move(attributes));
+                           tick();
+                         });
+  }
+  return {};
+}
+
+void Server::reconfigure() {
+  auto settings = Settings::from(daemon_.config(), daemon_.host());
+  const Status probing = settings ? start_probes() : settings.error();
+  if (!probing) return log::error("keeping the old policy: {}", one_line(probing.error()));
+  settings_ = std::move(*settings);
+  slots_.configure(settings_);
+  tick();
+}
+
+void Server::shut_down() {
+  stopping_ = true;
+  claims_.shut_down(Now::read());
+  tick();
+}
+
+void Server::accept_local(wire::StreamPtr stream) {
+  if (local_links_.size() >= kMaxLocalLinks) local_links_.pop_front();  // Idle callers must not lock the owner out.
+  const auto at = local_links_.emplace(local_links_.end());
+  at->emplace(daemon_.loop(), std::move(stream),
+              wire::Link::Handlers{.frame = [this, at](const wire::Frame& frame) { local_said(**at, frame); },
+                                   .closed = [this, at](const Diagnostic&) { local_links_.erase(at); }});
+}
+
+void Server::local_said(wire::Link& link, const wire::Frame& frame) {
+  pb::ToStartd request;
+  if (!frame.parse(request) || !request.has_owner_active_ms_ago()) {
+    return link.refuse({"this startd does not know that request", "use tools of its version"}, frame.id);
+  }
+  const std::chrono::milliseconds ago(std::min<std::uint64_t>(request.owner_active_ms_ago(), INT32_MAX));
+  last_touch_ = std::max(last_touch_, BootClock::now() - ago);
+  tick();
+  pb::FromStartd reply;
+  reply.set_done(true);
+  link.send(reply, frame.id);
+}
+
+void Server::schedd_said(const std::string& schedd, const wire::Frame& frame) {
+  pb::ToWorkstation message;
+  if (const Status parsed = frame.parse(message); !parsed)
+    return log::warning("{} says: {}", schedd, one_line(parsed.error()));
+  if (!message.has_peek()) {
+    claims_.handle(schedd, message, Now::read());
+    return flush();
+  }
+  const auto starter = starters_.find(ClaimId{message.peek().claim()});
+  pb::FromWorkstation reply;
+  reply.mutable_peeked()->set_ticket(message.peek().ticket());
+  pb::Peeked& peeked = *reply.mutable_peeked()->mutable_peeked();
+  if (starter != starters_.end() && claims_.belongs_to(starter->first, schedd)) {
+    peeked = starter->second->peek(message.peek().peek());
+  } else {
+    peeked.set_problem("the job has not started yet");
+  }
+  schedds_.at(schedd).link->send(reply);
+}
+
+// Policy reads idle times, which move with the clock, so it is applied every second as well as at each change.
+void Server::tick() {
+  const Now now = Now::read();
+  const auto seconds = static_cast<std::time_t>(now.wall);
+  tm local{};
+  ::localtime_r(&seconds, &local);
+  Conditions conditions{.minute_of_day = local.tm_hour * 60 + local.tm_min, .day_of_week = local.tm_wday};
+  if (settings_.simulated_owner) {
+    conditions.keyboard_idle = whole_seconds(now.boot - last_touch_);
+  } else {
+    ::getloadavg(&conditions.load, 1);  // Not knowing whether the owner is there counts as their being there.
+  }
+  slots_.set_conditions(conditions, now.wall);
+  claims_.advance(now);
+  flush();
+  tick_.after(1s, [this] { tick(); });
+}
+
+void Server::flush() {
+  for (Action& action : claims_.take_actions()) std::visit([this](auto& each) { perform(each); }, action);
+  publish_.request();
+  if (!stopping_ || claims_.any_running()) return;
+  if (claims_.empty()) daemon_.loop().stop();
+  if (!last_words_.pending()) last_words_.after(kLastWords, [this] { daemon_.loop().stop(); });
+}
+
+void Server::perform(const Dial& dial) {
+  Schedd& schedd = schedds_[dial.schedd] = {dial.address};
+  const auto address = wire::parse_address(dial.address);
+  if (!address) return log::warning("{} can't be dialled: {}", dial.schedd, address.error().cause);
+  const std::string& name = schedds_.find(dial.schedd)->first;
+  schedd.link = std::make_unique<wire::Uplink>(
+      daemon_.loop(), daemon_.credentials(), wire::Uplink::Target{*address, wire::Service::schedd, name},
+      wire::Link::Handlers{.frame = [this, name](const wire::Frame& frame) { schedd_said(name, frame); },
+                           .closed = [this, name](const Diagnostic&) { claims_.link_lost(name); },
+                           .opened =
+                               [this, name] {
+                                 claims_.link_opened(name, Now::read());
+                                 flush();
+                               }});
+  remember_schedds();
+}
+
+void Server::perform(const HangUp& hang_up) {
+  schedds_.erase(hang_up.schedd);
+  remember_schedds();
+}
+
+void Server::perform(const Tell& tell) { schedds_.at(tell.schedd).link->send(tell.message); }
+
+void Server::perform(StartRun& start) {
+  std::unique_ptr<Starter>& starter = starters_[start.claim];
+  if (!starter) {
+    const auto address = wire::parse_address(start.address);  // It was good enough to reach the schedd.
+    starter = std::make_unique<Starter>(workstation_, wire::ShadowRoute{*address, start.user, start.claim, start.key},
+                                        [this, claim = start.claim](const RunId& run, pb::Report report) {
+                                          daemon_.loop().post([this, claim, run, report = std::move(report)]() mutable {
+                                            claims_.report(claim, run, std::move(report), Now::read());
+                                            flush();
+                                          });
+                                        });
+  }
+  log::debug("starting run {}", start.run.text());
+  starter->start({start.run, std::move(start.job), std::move(start.slot), start.trusted});
+}
+
+void Server::perform(const OrderRun& order) { starters_.at(order.claim)->order(order.order); }
+
+void Server::perform(const SampleRun& sample) { starters_.at(sample.claim)->sample(); }
+
+void Server::perform(const EndClaim& end) {
+  // A starter may still be deleting its last job's files, and the policy can't wait for that.
+  std::erase_if(retiring_,
+                [](const std::future<void>& done) { return done.wait_for(0s) == std::future_status::ready; });
+  if (auto ended = starters_.extract(end.claim)) {
+    retiring_.push_back(
+        std::async(std::launch::async, [starter = std::move(ended.mapped())]() mutable { starter.reset(); }));
+  }
+}
+
+void Server::perform(pb::Answer& answer) { answers_.push_back(std::move(answer)); }
+
+void Server::publish() {
+  for (const Slots::Change& change : slots_.take_changes(Now::read().wall)) {
+    if (change.slot != nullptr) {
+      publisher_.publish(pb::AD_TYPE_MACHINE, change.name, change.slot->ad);
+    } else {
+      publisher_.withdraw(pb::AD_TYPE_MACHINE, change.name);
+    }
+  }
+  for (pb::Answer& answer : std::exchange(answers_, {})) {
+    pb::ToCollector message;
+    *message.mutable_answer() = std::move(answer);
+    publisher_.send(std::move(message));
+  }
+}
+
+// The schedds that we have links to. After a crash we dial them, or their jobs would wait out their leases.
+// Losing the file costs only that wait, so it is not synced.
+std::string Server::schedds_file() const {
+  return fmt::format("{}/submit-hosts-of-{}", daemon_.config().text("SPOOL"), settings_.host);
+}
+
+void Server::recall_schedds() {
+  const auto text = read_file(schedds_file());
+  const std::vector<std::string> lines = split(text ? *text : "", "\n");
+  for (std::size_t i = 1; i < lines.size() && lines[0] == kScheddsFileHeading; ++i) {
+    const std::vector<std::string> words = split(lines[i], " ");
+    if (words.size() == 2) claims_.recall(words[0], words[1], Now::read());
+  }
+}
+
+void Server::remember_schedds() const {
+  std::string text = fmt::format("{}\n", kScheddsFileHeading);
+  for (const auto& [name, schedd] : schedds_)
+    text += fmt::format("{} {}\n", printable(name), printable(schedd.address));
+  Status written = make_dirs(daemon_.config().text("SPOOL"));
+  if (written) written = write_file(schedds_file(), text);
+  if (!written) log::warning("{}", one_line(written.error()));
+}
+
+}  // namespace gleaner::startd

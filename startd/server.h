@@ -1,0 +1,72 @@
+// startd/server.h: the shell around the slots and claims: links, starters, probes and the clock.
+#pragma once
+
+#include <future>
+#include <list>
+#include <map>
+
+#include "startd/claims.h"
+#include "startd/cron.h"
+#include "startd/starter/starter.h"
+#include "wire/daemon.h"
+#include "wire/publisher.h"
+
+namespace gleaner::startd {
+
+inline constexpr std::size_t kMaxLocalLinks = 256;
+
+class Server {
+ public:
+  Server(wire::Daemon& daemon, Workstation& workstation, Settings settings, const Layout& layout,
+         const wire::Address& collector);
+  Status start();
+
+ private:
+  struct Schedd {
+    std::string address;
+    std::unique_ptr<wire::Uplink> link;
+  };
+
+  void accept_local(wire::StreamPtr stream);
+  void local_said(wire::Link& link, const wire::Frame& frame);
+  void schedd_said(const std::string& schedd, const wire::Frame& frame);
+  Status start_probes();
+  void reconfigure();
+  void shut_down();
+
+  void tick();
+  // Carries out what the claims want done, and publishes what has changed.
+  void flush();
+  void perform(const Dial& dial);
+  void perform(const HangUp& hang_up);
+  void perform(const Tell& tell);
+  void perform(StartRun& start);
+  void perform(const OrderRun& order);
+  void perform(const SampleRun& sample);
+  void perform(const EndClaim& end);
+  void perform(pb::Answer& answer);
+  void publish();
+
+  std::string schedds_file() const;
+  void recall_schedds();
+  void remember_schedds() const;
+
+  wire::Daemon& daemon_;
+  Workstation& workstation_;
+  Settings settings_;
+  Slots slots_;
+  Claims claims_;
+  Time last_touch_;
+  wire::Publisher publisher_;
+  std::map<std::string, Schedd> schedds_;
+  std::map<ClaimId, std::unique_ptr<Starter>> starters_;
+  std::vector<std::future<void>> retiring_;
+  std::list<Cron> probes_;
+  std::list<std::optional<wire::Link>> local_links_;
+  std::vector<pb::Answer> answers_;
+  wire::Soon publish_;
+  wire::Timer tick_, last_words_;
+  bool stopping_ = false;
+};
+
+}  // namespace gleaner::startd

@@ -1,0 +1,18 @@
+// startd/settings.h: what the configuration says of this machine, apart from its slots.
+#pragma once
+
+#include "startd/policy.h"
+
+namespace gleaner::startd {
+
+struct Settings {
+  std::string host;  // As our certificate names us.
+  Policy policy;
+  classad::ClassAd attributes;  // What every slot's ad has: the platform, the domains, STARTD_ATTRS.
+  std::vector<std::string> trusted_submit_hosts;
+  bool simulated_owner = false;
+
+  static Result<Settings> from(const config::Config& config, std::string host);
+};
+
+}  // namespace gleaner::startd

@@ -1,0 +1,159 @@
+#include "startd/slots.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "classad/match.h"
+#include "job/attributes.h"
+
+namespace gleaner::startd {
+namespace {
+
+namespace attr = job::attr;
+
+// How stale the idle times and load in the collector's ads may get.
+constexpr std::int64_t kRefreshSeconds = 60;
+
+}  // namespace
+
+Slots::Slots(const Settings& settings, const Layout& layout, const classad::ClassAd& abilities, UnixTime now)
+    : host_(settings.host), fixed_(abilities) {
+  layout.total.describe(fixed_, "Total");
+  std::vector<std::string> kinds;
+  for (const Resource& kind : layout.total.kinds()) kinds.push_back(kind.name.str());
+  fixed_.set(attr::kMachineResources, join(kinds, " "));
+  fixed_.set("TotalSlots", layout.slots.size());
+  fixed_.set("DaemonStartTime", now);
+  for (std::int64_t number = 1; const SlotLayout& slot : layout.slots) {
+    add(fmt::format("slot{}@{}", number, host_), slot.partitionable ? Slot::Kind::partitionable : Slot::Kind::fixed,
+        slot.resources, number);
+    ++number;
+  }
+  configure(settings);
+}
+
+void Slots::configure(const Settings& settings) {
+  configured_ = settings.attributes;
+  is_owner_ = settings.policy.is_owner;
+  rebuild();
+}
+
+void Slots::set_extra(const std::string& source, classad::ClassAd attributes) {
+  if (extras_[source] == attributes) return;
+  extras_[source] = std::move(attributes);
+  rebuild();
+}
+
+void Slots::rebuild() {
+  *machine_ = fixed_;
+  machine_->update(configured_);
+  machine_->update(conditions_);
+  for (const auto& [source, attributes] : extras_) machine_->update(attributes);
+  next_refresh_ = 0;
+  conditions_changed_ = true;
+}
+
+void Slots::set_conditions(const Conditions& conditions, UnixTime now) {
+  conditions_.set(attr::kKeyboardIdle, conditions.keyboard_idle);
+  conditions_.set(attr::kConsoleIdle, conditions.keyboard_idle);
+  conditions_.set(attr::kLoadAvg, conditions.load);
+  conditions_.set("TotalLoadAvg", conditions.load);
+  conditions_.set("ClockMin", conditions.minute_of_day);
+  conditions_.set("ClockDay", conditions.day_of_week);
+  conditions_.set("MyCurrentTime", now);
+  machine_->update(conditions_);
+  for (const auto& [source, attributes] : extras_) machine_->update(attributes);  // A site's own probe knows better.
+  if (conditions.keyboard_idle < published_idle_) next_refresh_ = 0;
+  conditions_changed_ = true;
+}
+
+Slot& Slots::add(std::string name, Slot::Kind kind, const Resources& resources, std::int64_t number) {
+  Slot& slot = slots_[name] = {name, kind, resources};
+  slot.ad.chain_to(machine_);
+  slot.ad.set(attr::kName, std::move(name));
+  slot.ad.set(attr::kSlotID, number);
+  slot.ad.set(attr::kSlotType, kind == Slot::Kind::fixed     ? "Static"
+                               : kind == Slot::Kind::dynamic ? "Dynamic"
+                                                             : "Partitionable");
+  if (kind != Slot::Kind::fixed)
+    slot.ad.set(kind == Slot::Kind::dynamic ? attr::kDynamicSlot : attr::kPartitionableSlot, true);
+  resources.describe(slot.ad, "TotalSlot");
+  describe_free(slot);
+  return slot;
+}
+
+void Slots::describe_free(Slot& slot) {
+  for (const Resource& kind : slot.free.kinds()) slot.ad.erase("Assigned" + kind.name.str());
+  slot.free.describe(slot.ad);
+  changed(slot);
+}
+
+Slot* Slots::lend(const std::string& name, const classad::ClassAd& job, UnixTime now) {
+  const auto found = slots_.find(name);
+  if (found == slots_.end() || found->second.lent) return nullptr;
+  Slot& slot = found->second;
+  review_unlent(slot, now);
+  const auto request = slot.free.request_of(job, slot.ad);
+  if (!request || slot.ad.get_string(attr::kState) != "Unclaimed" || !classad::matches(job, slot.ad)) return nullptr;
+  if (slot.kind == Slot::Kind::fixed) {
+    slot.lent = true;
+    return &slot;
+  }
+  const std::int64_t number = slot.ad.get_int(attr::kSlotID).value_or(0);
+  std::string piece_name;
+  for (int piece = 1; piece_name.empty() || slots_.contains(piece_name); ++piece) {
+    piece_name = fmt::format("slot{}_{}@{}", number, piece, host_);
+  }
+  Slot& piece = add(piece_name, Slot::Kind::dynamic, slot.free.take(slot.free.rounded(*request)), number);
+  piece.parent = &slot;
+  piece.lent = true;
+  describe_free(slot);
+  return &piece;
+}
+
+void Slots::take_back(Slot& slot, UnixTime now) {
+  changed(slot);
+  slot.lent = false;
+  if (slot.parent == nullptr) return review_unlent(slot, now);
+  slot.parent->free.give_back(slot.free);
+  describe_free(*slot.parent);
+  slots_.erase(std::string(slot.name));
+}
+
+void Slots::set_state(Slot& slot, std::string_view state, std::string_view activity, UnixTime now) {
+  const bool new_state = slot.ad.get_string(attr::kState) != state;
+  if (!new_state && slot.ad.get_string(attr::kActivity) == activity) return;
+  if (new_state) slot.ad.set(attr::kEnteredCurrentState, now);
+  slot.ad.set(attr::kState, state);
+  slot.ad.set(attr::kActivity, activity);
+  slot.ad.set(attr::kEnteredCurrentActivity, now);
+  changed(slot);
+}
+
+void Slots::review_unlent(Slot& slot, UnixTime now) {
+  set_state(slot, closed_ || classad::holds(is_owner_, slot.ad) ? "Owner" : "Unclaimed", "Idle", now);
+  classad::Expr start = classad::flatten(classad::Expr::attribute(attr::kStart), slot.ad);
+  if (std::exchange(slot.published_start, start) != start) changed(slot);
+}
+
+std::vector<Slots::Change> Slots::take_changes(UnixTime now) {
+  const bool refresh = now >= next_refresh_ || now < next_refresh_ - kRefreshSeconds;
+  if (refresh) {
+    next_refresh_ = now + kRefreshSeconds;
+    published_idle_ = conditions_.get_int(attr::kKeyboardIdle).value_or(0);
+  }
+  if (std::exchange(conditions_changed_, false) || refresh) {
+    for (auto& [name, slot] : slots_) {
+      if (!slot.lent) review_unlent(slot, now);
+      if (refresh) changed(slot);
+    }
+  }
+  std::vector<Change> changes;
+  for (const std::string& name : std::exchange(changed_, {})) {
+    const auto found = slots_.find(name);
+    changes.push_back({name, found == slots_.end() ? nullptr : &found->second});
+  }
+  return changes;
+}
+
+}  // namespace gleaner::startd

@@ -1,0 +1,1 @@
+gleaner_test(schedd LINK gleaner_schedd gleaner_startd)

@@ -1,0 +1,1 @@
+gleaner_test(startd LINK gleaner_startd)

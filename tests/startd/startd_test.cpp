@@ -1,0 +1,279 @@
+#include "base/text.h"
+#include "classad/codec.h"
+#include "startd/claims.h"
+#include "startd/cron.h"
+#include "tests/support/testing.h"
+#include "wire/convert.h"
+
+namespace gleaner::startd {
+namespace {
+
+using test::must;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr ClaimId kClaim{1};
+constexpr RunId kRun{{1, 0}, 1};
+
+config::Config configured(const std::string& text) {
+  return must(config::Config::from_text("NUM_CPUS = 4\nMEMORY = 4096\n" + text));
+}
+
+// A workstation with one schedd, "home", whose link is up.
+class Desk {
+ public:
+  explicit Desk(const std::string& configuration)
+      : settings_(must(Settings::from(configured(configuration), "ws"))),
+        slots(settings_, must(read_layout(configured(configuration), 1 << 20)), {}, now.wall),
+        claims(settings_, slots, [this] { return Claims::Secret{ClaimId{++last_claim_}, "key"}; }) {
+    pass(0s);
+    claims.recall("home", "home:1", now);
+    claims.link_opened("home", now);
+    look();
+  }
+
+  // How many claims come of a match.
+  std::uint32_t match(const std::string& job = "", std::uint32_t count = 1) {
+    pb::Match match;
+    match.set_slot("slot1@ws");
+    match.set_count(count);
+    match.set_demand_ad("Requirements = true\nScheddName = \"home\"\nScheddAddress = \"home:1\"\n" + job);
+    claims.match(match, now);
+    look();
+    return answered_;
+  }
+
+  void start(const std::string& job = "", std::uint32_t lease = 1'000'000) {
+    pb::ToWorkstation message;
+    message.mutable_start()->set_claim(1);
+    message.mutable_start()->set_lease_seconds(lease);
+    message.mutable_start()->set_job_ad("Requirements = true\n" + job);
+    wire::to_wire(kRun, message.mutable_start()->mutable_run());
+    hear(message);
+  }
+
+  void order(pb::Order order) {
+    pb::ToWorkstation message;
+    message.mutable_order()->set_claim(1);
+    message.mutable_order()->set_order(order);
+    wire::to_wire(kRun, message.mutable_order()->mutable_run());
+    hear(message);
+  }
+
+  void hear(const pb::ToWorkstation& message) {
+    claims.handle("home", message, now);
+    look();
+  }
+
+  void run_ends(pb::RunEnd::Kind kind) {
+    pb::Report report;
+    report.mutable_end()->set_kind(kind);
+    claims.report(kClaim, kRun, report, now);
+    look();
+  }
+
+  void touch() {
+    idle_ = 0;
+    pass(0s);
+  }
+
+  void pass(std::chrono::seconds time) {
+    now = {now.boot + time, now.wall + time.count()};
+    idle_ += time.count();
+    slots.set_conditions({.keyboard_idle = idle_}, now.wall);
+    claims.advance(now);
+    look();
+  }
+
+  std::string state(const std::string& slot) const {
+    return ads.at(slot).get_string("State").value() + "/" + ads.at(slot).get_string("Activity").value();
+  }
+  std::vector<pb::Order> take_orders() { return std::exchange(orders_, {}); }
+
+ private:
+  void look() {
+    for (const Action& action : claims.take_actions()) {
+      if (const auto* order = std::get_if<OrderRun>(&action)) orders_.push_back(order->order);
+      if (const auto* answer = std::get_if<pb::Answer>(&action)) answered_ = answer->claims();
+      if (const auto* tell = std::get_if<Tell>(&action)) {
+        if (tell->message.has_report()) reports.push_back(tell->message.report());
+        if (tell->message.has_renew()) renewal = tell->message.renew();
+      }
+      started += std::holds_alternative<StartRun>(action) ? 1 : 0;
+    }
+    for (const Slots::Change& change : slots.take_changes(now.wall)) {
+      ++published;
+      ads.erase(change.name);
+      if (change.slot != nullptr) ads[change.name] = change.slot->ad.flattened();
+    }
+  }
+
+  Settings settings_;
+  std::int64_t idle_ = 100'000;
+  std::uint64_t last_claim_ = 0;
+  std::uint32_t answered_ = 0;
+  std::vector<pb::Order> orders_;
+
+ public:
+  Now now{Time(1h), 1'700'000'000};
+  Slots slots;
+  Claims claims;
+  std::map<std::string, classad::ClassAd> ads;
+  std::vector<pb::RunReport> reports;
+  pb::Renew renewal;
+  int started = 0, published = 0;
+};
+
+TEST(Startd, APartitionableSlotIsCarvedAndNeverOvercommitted) {
+  Desk desk("MACHINE_RESOURCE_Cards = a, b, c");
+  EXPECT_EQ(desk.match("RequestMemory = 1500\nRequestCards = 1\n", 4), 2);
+  EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Memory"), 4096 - 2 * 1536);
+  EXPECT_EQ(desk.ads.at("slot1_2@ws").get_string("AssignedCards"), "b");
+  EXPECT_EQ(desk.match("RequestCards = 2\n"), 0);
+  EXPECT_EQ(desk.match("RequestCpus = 3\n"), 0);
+  desk.pass(std::chrono::duration_cast<std::chrono::seconds>(kOfferLife));
+  EXPECT_EQ(desk.ads.size(), 1);
+  EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cards"), 3);
+}
+
+TEST(Startd, TheDefaultPolicyFreezesAtATouchAndEvictsIfTheOwnerStays) {
+  Desk desk("use POLICY : Workstation");
+  desk.match();
+  desk.start();
+  desk.pass(10s);
+  desk.touch();
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_SUSPEND));
+  EXPECT_EQ(desk.state("slot1_1@ws"), "Claimed/Suspended");
+  EXPECT_EQ(desk.state("slot1@ws"), "Owner/Idle");
+  EXPECT_EQ(desk.match(), 0);
+  desk.pass(300s);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_CONTINUE));
+
+  for (int minute = 0; minute <= 10; ++minute) {
+    desk.touch();
+    desk.pass(60s);
+  }
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_SUSPEND, pb::ORDER_VACATE));
+  desk.pass(600s);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_KILL));
+  desk.run_ends(pb::RunEnd::EVICTED);
+  EXPECT_TRUE(desk.reports.back().closing());
+  EXPECT_THAT(desk.reports.back().report().end().reason(), HasSubstr("owner came back"));
+}
+
+TEST(Startd, AJobSuspendedByItsUserIsNeitherEvictedNorThawedByThePolicy) {
+  Desk desk("use POLICY : Workstation");
+  desk.match();
+  desk.start();
+  desk.order(pb::ORDER_SUSPEND);
+  desk.pass(1000s);
+  desk.touch();
+  desk.pass(300s);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_SUSPEND));
+  desk.touch();
+  desk.order(pb::ORDER_CONTINUE);
+  EXPECT_THAT(desk.take_orders(), IsEmpty());
+}
+
+TEST(Startd, WantHoldTurnsAnEvictionIntoAHold) {
+  Desk desk("use POLICY : Hold_If_Runtime_Exceeds(100)");
+  desk.match();
+  desk.start();
+  desk.pass(101s);
+  desk.run_ends(pb::RunEnd::EVICTED);
+  EXPECT_EQ(desk.reports.back().report().end().hold_subcode(), 103);
+}
+
+TEST(Startd, AJobThatStartDoesNotAcceptIsRefused) {
+  Desk desk("START = TARGET.Team =!= 2");
+  desk.match();
+  desk.start("Team = 2\n");
+  EXPECT_EQ(desk.started, 0);
+  EXPECT_EQ(desk.reports.at(0).report().end().kind(), pb::RunEnd::REFUSED);
+}
+
+TEST(Startd, ALeaseIsCountedFromWhenTheEchoedRenewalWasSent) {
+  Desk desk("");
+  desk.match();
+  desk.start("", 100);
+  desk.start("", 100);
+  EXPECT_EQ(desk.started, 1);
+  desk.pass(30s);
+  pb::ToWorkstation echo;
+  echo.set_renewed(desk.renewal.stamp());
+  desk.pass(60s);
+  desk.hear(echo);
+  desk.pass(39s);
+  EXPECT_THAT(desk.take_orders(), IsEmpty());
+  desk.pass(1s);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_KILL));
+  EXPECT_EQ(desk.ads.size(), 2) << "the slot is free only once the job is dead";
+  desk.run_ends(pb::RunEnd::EVICTED);
+  EXPECT_EQ(desk.ads.size(), 1);
+  EXPECT_THAT(desk.reports, IsEmpty());
+}
+
+TEST(Startd, AStandardJobIsCheckpointedForUnderAFiftiethOfItsTime) {
+  Desk desk("");
+  desk.match();
+  desk.start("JobUniverse = 1\n");
+  desk.pass(900s);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_CHECKPOINT));
+  desk.pass(100s);
+  pb::Report report;
+  report.mutable_checkpointed();
+  desk.claims.report(kClaim, kRun, report, desk.now);
+  desk.pass(4999s);
+  EXPECT_THAT(desk.take_orders(), IsEmpty());
+  desk.pass(1s);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_CHECKPOINT));
+}
+
+TEST(Startd, IdleTimeIsPublishedWhenStartCaresAndNotAtEveryTick) {
+  Desk desk("START = KeyboardIdle > 20 && TARGET.Team == 1");
+  desk.touch();
+  const int before = desk.published;
+  for (int second = 0; second < 20; ++second) desk.pass(1s);
+  EXPECT_EQ(desk.published, before);
+  desk.pass(1s);
+  EXPECT_EQ(desk.ads.at("slot1@ws").get_int("KeyboardIdle"), 21);
+}
+
+TEST(Layout, SlotTypes) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"", "4/4096p"},
+      {"NUM_SLOTS = 2", "2/2048 2/2048"},
+      {"use FEATURE : StaticSlots", "1/1024 1/1024 1/1024 1/1024"},
+      {"NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cpus=1, ram=1/8\nuse FEATURE : PartitionableSlot(2, auto)",
+       "1/512 3/3584p"},
+      {"NUM_SLOTS = 5", "a slot would have no core"},
+      {"NUM_SLOTS_TYPE_1 = 3\nSLOT_TYPE_1 = 50%", "the slots need more Cpus than the 4 there are"},
+      {"NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = tapes = 1", "no resource \"tapes\""},
+  };
+  for (const auto& [text, want] : cases) {
+    const auto layout = read_layout(configured(text), 1000);
+    std::vector<std::string> slots;
+    for (const SlotLayout& slot : layout ? layout->slots : std::vector<SlotLayout>()) {
+      const auto& kinds = slot.resources.kinds();
+      slots.push_back(std::to_string(kinds[0].amount) + "/" + std::to_string(kinds[1].amount) +
+                      (slot.partitionable ? "p" : ""));
+    }
+    EXPECT_THAT(layout ? join(slots, " ") : layout.error().cause, testing::EndsWith(want)) << text;
+  }
+}
+
+TEST(Cron, AProgramsGoodLinesJoinTheAdWithTheirPrefix) {
+  wire::Loop loop;
+  std::vector<std::string> delivered;
+  const Cron cron(loop, {"P", "My", {"printf", "A = 1\\r\\nnonsense\\n-\\nB = \"x\""}, Cron::Program::Mode::one_shot},
+                  [&](const std::string&, const classad::ClassAd& ad) {
+                    delivered.push_back(classad::encode(ad));
+                    if (delivered.size() == 2) loop.stop();
+                  });
+  loop.run();
+  EXPECT_THAT(delivered, ElementsAre("MyA = 1\n", "MyB = \"x\"\n"));
+}
+
+}  // namespace
+}  // namespace gleaner::startd
