@@ -48,6 +48,18 @@ bool is_within(std::string_view path, std::string_view dir) {
   return path.starts_with(dir) && (path.size() == dir.size() || dir == "/" || path[dir.size()] == '/');
 }
 
+bool is_path_beneath(std::string_view path) {
+  return path.size() < PATH_MAX && path.find('\0') == std::string_view::npos && !path.starts_with('/') && path != "." &&
+         !is_within(path, "..") && normal_path(path) == path;
+}
+
+Result<std::string> path_of(int fd) {
+  std::array<char, PATH_MAX> buffer;
+  const ssize_t size = ::readlink(("/proc/self/fd/" + std::to_string(fd)).c_str(), buffer.data(), buffer.size());
+  if (size < 0) return system_error("find the path of an open file");
+  return std::string(buffer.data(), size);
+}
+
 Result<std::string> current_dir() {
   std::array<char, PATH_MAX> buffer;
   if (::getcwd(buffer.data(), buffer.size()) == nullptr) return system_error("find the current folder");

@@ -21,6 +21,10 @@ std::string_view parent_of(std::string_view path);  // "." for a bare name.
 std::string_view name_of(std::string_view path);
 // Whether `path` is `dir` or lies under it. Both must be normal.
 bool is_within(std::string_view path, std::string_view dir);
+// Whether it is normal, relative, free of NULs and not ".", and does not climb: a name under some folder.
+bool is_path_beneath(std::string_view path);
+// Where an open file really is, with no link in the way.
+Result<std::string> path_of(int fd);
 Result<std::string> current_dir();
 // The folder that holds the running program.
 std::string program_dir();

@@ -63,6 +63,8 @@ enum class HoldCode : std::int32_t {
   startd_held_job = 21,
   unable_to_init_user_log = 22,
   system_policy = 26,
+  input_too_large = 32,
+  output_too_large = 33,
   job_out_of_resources = 34,
   job_duration_exceeded = 46,
   job_execute_exceeded = 47,

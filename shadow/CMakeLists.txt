@@ -1,5 +1,5 @@
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part ${parts})
-  cmake_path(GET part PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+add_subdirectory(files)
+add_subdirectory(transfer)
+add_subdirectory(images)
+
+gleaner_library(shadow LINK gleaner_wire gleaner_job gleaner_shadow_files gleaner_shadow_images gleaner_shadow_transfer)

@@ -12,3 +12,5 @@ gleaner_protocol(undo)
 gleaner_library(wire LINK gleaner_config gleaner_common_pb gleaner_collector_pb gleaner_schedd_pb gleaner_shadow_pb
                           gleaner_startd_pb gleaner_master_pb)
 target_link_libraries(gleaner_wire PRIVATE Boost::headers OpenSSL::SSL)
+gleaner_protocol(transfer LINK gleaner_common_pb)
+gleaner_protocol(images)

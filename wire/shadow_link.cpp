@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "wire/blocking_link.h"
 #include "wire/convert.h"
 #include "wire/shadow.pb.h"
@@ -15,7 +16,7 @@ constexpr Duration kPatience = 30min;
 
 }  // namespace
 
-ShadowLink::ShadowLink(ShadowRoute route) : route_(std::move(route)) {}
+ShadowLink::ShadowLink(ShadowRoute route) : route_(std::move(route)), caller_(random_id()) {}
 
 ShadowLink::~ShadowLink() = default;
 
@@ -66,6 +67,7 @@ Status ShadowLink::transmit() {
   if (!std::exchange(attached_, true)) {
     pb::Attach attach;
     to_wire(run_, attach.mutable_run());
+    attach.set_caller(caller_);
     TRY(link_->send(make_frame(attach, Channel::attach)));
   }
   while (transmitted_ < unanswered_.size()) TRY(link_->send(unanswered_[transmitted_++]));

@@ -56,6 +56,7 @@ class ShadowLink final : public ShadowCalls {
   void drop_link();
 
   ShadowRoute route_;
+  std::uint64_t caller_;
   CancelFlag cancelled_;
   Backoff backoff_;
   job::RunId run_;

@@ -18,13 +18,16 @@ class InputCache {
   static Result<std::unique_ptr<InputCache>> open(const std::string& dir, std::uint64_t limit_bytes);
   ~InputCache();
 
+  std::uint64_t limit_bytes() const;
+
   struct Content {
     std::string submitter;
     std::string digest;
     std::uint64_t size = 0;
   };
-  // Fills the empty file `target` from the cache, or else by `fetch`, and keeps a copy if it has the digest named.
-  // Of several that want the same content at once, one fetches and the others wait, unless `cancelled` says to stop.
+  // Fills the empty, readable file `target` from the cache, or else by `fetch`, and keeps a copy if it has the digest
+  // named. Of several that want the same content at once, one fetches and the others wait, unless `cancelled` says to
+  // stop.
   Status fill(const Content& content, int target, const std::function<Status()>& fetch,
               const std::function<bool()>& cancelled);
 

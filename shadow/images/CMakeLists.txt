@@ -1,0 +1,1 @@
+gleaner_library(shadow_images LINK gleaner_shadow_transfer gleaner_images_pb)

@@ -1,0 +1,42 @@
+// shadow/run.h: the home side of one run: its ad, and the services that answer its starter.
+// Its calls wait on disks, so they belong on a worker, under queue_of() its job.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "classad/classad.h"
+#include "shadow/places.h"
+#include "wire/frame.h"
+
+namespace gleaner::shadow {
+
+class FileService;
+class TransferService;
+
+inline std::string queue_of(const job::JobId& job) { return job.text(); }
+
+class Run {
+ public:
+  // Does no work. `places` must outlive this.
+  Run(const job::RunId& id, std::string encoded_ad, const Places& places);
+  ~Run();
+
+  wire::Frame serve(const wire::Frame& request);
+  Status settle(const std::string& staged_outputs, bool clean);
+
+ private:
+  Result<wire::Frame> answer(const wire::Frame& request);
+  Status decode_ad();
+  TransferService& transfer();
+
+  job::RunId id_;
+  const Places& places_;
+  std::string encoded_ad_;
+  std::optional<classad::ClassAd> ad_;
+  std::unique_ptr<TransferService> transfer_;
+  std::unique_ptr<FileService> files_;
+};
+
+}  // namespace gleaner::shadow

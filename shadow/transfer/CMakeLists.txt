@@ -1,0 +1,1 @@
+gleaner_library(shadow_transfer LINK gleaner_base gleaner_digest gleaner_job gleaner_transfer_pb)

@@ -1,0 +1,1 @@
+gleaner_library(transfer LINK gleaner_base gleaner_digest gleaner_job gleaner_wire gleaner_transfer_pb)

@@ -1,0 +1,10 @@
+// startd/transfer/urls.h: fetches an input from its URL with curl, as the job's user.
+#pragma once
+
+#include "startd/transfer/session.h"
+
+namespace gleaner::startd {
+
+Status fetch_url(TransferSession& session, const std::string& url, int target);
+
+}  // namespace gleaner::startd
