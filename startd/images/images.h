@@ -2,16 +2,21 @@
 // A checkpoint is a folder of plain files: CRIU's images and the packed /tmp (tree.h). It travels as compressed chunks
 // that the shadow does not already have, under a manifest that this host signs. The shadow's user controls the store,
 // so nothing comes back from it but what a host with the checkpoint role signed for this very job.
-// Calls block, use bounded memory, and are for one thread at a time. A cancelled one fails with ECANCELED.
+// Calls block, never hold an image in memory, and are for one thread at a time. A cancelled one fails with ECANCELED.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "job/ids.h"
 #include "wire/identity.h"
 #include "wire/shadow_link.h"
+
+namespace gleaner::pb {
+class StoredCheckpoint;
+}
 
 namespace gleaner::startd {
 
@@ -24,7 +29,7 @@ struct CheckpointFacts {
 
 struct Uploaded {
   std::uint64_t image_bytes = 0;   // Of the files as they are.
-  std::uint64_t sent_bytes = 0;    // Of the chunks that had to be sent.
+  std::uint64_t sent_bytes = 0;    // Of the manifest and the chunks that had to be sent.
   std::uint64_t oldest_epoch = 0;  // No kept checkpoint needs an earlier one.
 };
 
@@ -55,6 +60,10 @@ class Images {
   Status fall_back_to(const Checkpoint& checkpoint);
 
  private:
+  Result<Uploaded> try_upload(int dir, const CheckpointFacts& facts);
+  Result<std::optional<Checkpoint>> newest_before(std::uint64_t number);
+  Status verify(const pb::StoredCheckpoint& stored, Checkpoint& checkpoint) const;
+
   wire::ShadowCalls& shadow_;
   wire::Credentials credentials_;
   std::string global_job_id_;

@@ -1,0 +1,111 @@
+#include "startd/images/chunks.h"
+
+#include <fmt/core.h>
+#include <zstd.h>
+
+#include "base/digest.h"
+#include "base/text.h"
+#include "startd/images/pages.h"
+
+namespace gleaner::startd {
+namespace {
+
+constexpr int kCompressionLevel = 1;  // A job is waiting, and so may be the owner.
+constexpr int kMaxChunksInRequest = 256;
+
+Result<std::string> open_chunk(const pb::ChunkName& name, const std::string& data) {
+  if (sha256(data) != name.digest()) return damaged_checkpoint("the chunk " + to_hex(name.digest()) + " has changed");
+  const auto size = ZSTD_getFrameContentSize(data.data(), data.size());
+  if (size > kPackBytes) return damaged_checkpoint("a chunk is too large");
+  std::string content(size, '\0');
+  if (ZSTD_decompress(content.data(), content.size(), data.data(), data.size()) != size) {
+    return damaged_checkpoint("a chunk can't be decompressed");
+  }
+  return content;
+}
+
+}  // namespace
+
+Diagnostic damaged_checkpoint(std::string_view what) {
+  return {.cause = fmt::format("the checkpoint is damaged: {}", what), .code = EBADMSG};
+}
+
+ImageRequests::~ImageRequests() {
+  while (!empty()) (void)next_reply();
+}
+
+Result<pb::ImagesReply> ImageRequests::next_reply() {
+  const auto ticket = tickets_.front();
+  tickets_.pop_front();
+  pb::ImagesReply reply;
+  TRY(shadow_.wait(ticket, reply));
+  return reply;
+}
+
+ChunkSender::ChunkSender(wire::ShadowCalls& shadow)
+    : requests_(shadow), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {}
+
+Result<pb::ChunkName> ChunkSender::send(std::string_view content) {
+  std::string data(ZSTD_compressBound(content.size()), '\0');
+  if (!compressor_) return system_error("compress a checkpoint", ENOMEM);
+  const std::size_t size =
+      ZSTD_compressCCtx(compressor_.get(), data.data(), data.size(), content.data(), content.size(), kCompressionLevel);
+  if (ZSTD_isError(size) != 0)
+    return Diagnostic{fmt::format("cannot compress a checkpoint: {}", ZSTD_getErrorName(size))};
+  data.resize(size);
+
+  pb::ChunkName name;
+  name.set_digest(sha256(data));
+  name.set_size(size);
+  pb::Chunk& chunk = *batch_.mutable_put()->add_chunks();
+  chunk.set_digest(name.digest());
+  chunk.set_data(std::move(data));
+  // Its buffer counts, not its size: it is what is held here.
+  batch_bytes_ += content.size() + kImagePageBytes;
+  if (batch_bytes_ >= kPackBytes) TRY(transmit());
+  return name;
+}
+
+Status ChunkSender::transmit() {
+  if (requests_.full()) TRY(requests_.next_reply());
+  sent_bytes_ += batch_.ByteSizeLong();
+  requests_.send(batch_);
+  batch_.Clear();
+  batch_bytes_ = 0;
+  return {};
+}
+
+Status ChunkSender::flush() {
+  if (batch_bytes_ > 0) TRY(transmit());
+  while (!requests_.empty()) TRY(requests_.next_reply());
+  return {};
+}
+
+Status fetch_chunks(wire::ShadowCalls& shadow, const std::vector<const pb::ChunkName*>& names,
+                    const std::function<Status(std::size_t, const std::string&)>& use) {
+  ImageRequests requests(shadow);
+  std::deque<int> batch_sizes;
+  for (std::size_t asked = 0, used = 0; used < names.size();) {
+    while (asked < names.size() && !requests.full()) {
+      pb::ImagesRequest request;
+      pb::ChunkNames& batch = *request.mutable_get();
+      for (std::size_t bytes = 0;
+           asked < names.size() && bytes < kPackBytes && batch.names_size() < kMaxChunksInRequest;) {
+        bytes += names[asked]->size();
+        *batch.add_names() = *names[asked++];
+      }
+      batch_sizes.push_back(batch.names_size());
+      requests.send(request);
+    }
+    TRY_ASSIGN(const pb::ImagesReply reply, requests.next_reply());
+    if (reply.chunks().chunks_size() != batch_sizes.front()) return damaged_checkpoint("chunks are missing");
+    batch_sizes.pop_front();
+    for (const pb::Chunk& chunk : reply.chunks().chunks()) {
+      TRY_ASSIGN(const std::string content, open_chunk(*names[used], chunk.data()));
+      TRY(use(used++, content));
+    }
+  }
+  return {};
+}
+
+}  // namespace gleaner::startd
