@@ -22,7 +22,7 @@ constexpr Knob kKnobs[] = {
     {"EXECUTE", "$(LOCAL_DIR)/execute", "The folder of running jobs' sandboxes."},
     {"CREDENTIALS_DIR", "$(LOCAL_DIR)/credentials", "The folder of this machine's key and certificates."},
     {"MAX_DEFAULT_LOG", "10 * 1024 * 1024", "The size in bytes at which a log becomes `NAME.log.old`."},
-    {"ALL_DEBUG", "", "`D_FULLDEBUG` or `D_ALL` makes every daemon log in detail."},
+    {"ALL_DEBUG", "", "Any value, such as `D_FULLDEBUG`, makes every daemon log in detail."},
 
     // Names and addresses.
     {"CONDOR_HOST", "$(FULL_HOSTNAME)", "The pool's manager."},

@@ -19,7 +19,7 @@ namespace gleaner::config {
 
 // Past these an expansion is refused.
 inline constexpr std::size_t kMaxMacroDepth = 100;
-inline constexpr std::size_t kMaxMacroReferences = 200'000;
+inline constexpr std::size_t kMaxMacroReferences = 50'000;
 inline constexpr std::size_t kMaxExpandedSize = std::size_t{16} << 20;
 
 // Where something was written. Line 0 is a source without lines, such as the environment.

@@ -163,6 +163,7 @@ int run(wire::Daemon& daemon) {
     if (changed) return negotiator.set_ranks(*changed);
     log::error("{}", render(changed.error()));
   });
+  daemon.serve(nullptr);  // Nobody calls, but this is also how it learns that the master has gone.
   daemon.ready();
   daemon.loop().run();
   return 0;

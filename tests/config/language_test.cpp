@@ -98,11 +98,11 @@ TEST(Language, RefusesRunawayExpansion) {
   std::string chain, doubling = "X = 0123456789\n", fan, nest = "X = ";
   for (int i = 0; i < 200; ++i) chain += fmt::format("M{} = $(M{})\n", i, i + 1);
   for (int i = 0; i < 40; ++i) doubling += "X = $(X)$(X)\n";
-  for (int i = 0; i < 60; ++i) fan += fmt::format("M{0} = $(M{1})$(M{1})\n", i, i + 1);
+  for (int i = 0; i < 16; ++i) fan += fmt::format("M{0} = $(M{1})$(M{1})\n", i, i + 1);
   for (int i = 0; i < 5000; ++i) nest += "$(A:";
   EXPECT_THAT(value_of_x(chain + "X = $(M0)"), HasSubstr("deep"));
   EXPECT_THAT(value_of_x(doubling), HasSubstr("16 MiB"));
-  EXPECT_THAT(value_of_x(fan + "X = $(M0)"), HasSubstr("times"));
+  EXPECT_THAT(value_of_x(fan + "M16 = x\nX = $(M0)"), HasSubstr("times"));
   EXPECT_THAT(value_of_x(nest + std::string(5000, ')')), HasSubstr("deep"));
 }
 

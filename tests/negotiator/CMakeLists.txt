@@ -1,1 +1,2 @@
 gleaner_test(negotiator LINK gleaner_negotiator)
+add_dependencies(negotiator_tests gleanerd)
