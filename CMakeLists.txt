@@ -3,6 +3,7 @@ project(Gleaner VERSION 0.1.0 LANGUAGES CXX)
 
 option(GLEANER_TESTS "Build the tests" ON)
 option(GLEANER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GLEANER_FUZZ "Build the libFuzzer programs in fuzz/, with the sanitizers; needs Clang" OFF)
 option(GLEANER_PCH "Precompile third-party headers" ON)
 
 include(cmake/Toolchain.cmake)
@@ -19,6 +20,10 @@ endforeach()
 # scripts/install-criu fills build/criu, and a startd looks beside its own bin folder.
 if(NOT PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build AND NOT EXISTS ${PROJECT_BINARY_DIR}/criu)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/build/criu ${PROJECT_BINARY_DIR}/criu SYMBOLIC)
+endif()
+
+if(GLEANER_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 
 if(GLEANER_TESTS)

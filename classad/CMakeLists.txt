@@ -24,14 +24,25 @@ add_dependencies(generated_sources generate_classad_grammar)
 # ANTLR before 4.10 writes u8 literals that C++20 rejects.
 set_source_files_properties(${generated}/ClassAdGrammar.cpp PROPERTIES COMPILE_OPTIONS "-w;-fno-char8_t")
 
+# The runtime links in a lexer for XPath, which we never use and which unpacks its tables before main: half a
+# millisecond for every tool. This copy has that start-up code removed.
+set(runtime ${CMAKE_CURRENT_BINARY_DIR}/libantlr4-quiet.a)
+add_custom_command(
+  OUTPUT ${runtime}
+  COMMAND ${CMAKE_COMMAND} -E copy ${ANTLR4_RUNTIME} ${runtime}
+  COMMAND ${CMAKE_AR} x ${runtime} XPathLexer.cpp.o
+  COMMAND ${CMAKE_OBJCOPY} --remove-section=.init_array --remove-section=.rela.init_array XPathLexer.cpp.o
+  COMMAND ${CMAKE_AR} rs ${runtime} XPathLexer.cpp.o
+  DEPENDS ${ANTLR4_RUNTIME})
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(gleaner_classad STATIC ${sources} ${generated}/ClassAdGrammar.cpp)
+add_library(gleaner_classad STATIC ${sources} ${generated}/ClassAdGrammar.cpp ${runtime})
 add_dependencies(gleaner_classad generate_classad_grammar)
 cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH root)
 target_compile_features(gleaner_classad PUBLIC cxx_std_20)
 target_include_directories(gleaner_classad PUBLIC ${root})
 target_include_directories(gleaner_classad SYSTEM PRIVATE ${generated} ${ANTLR4_INCLUDE})
-target_link_libraries(gleaner_classad PRIVATE ${ANTLR4_RUNTIME} PkgConfig::pcre2 nlohmann_json::nlohmann_json)
+target_link_libraries(gleaner_classad PRIVATE ${runtime} PkgConfig::pcre2 nlohmann_json::nlohmann_json)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   install(TARGETS gleaner_classad)

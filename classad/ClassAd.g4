@@ -27,7 +27,7 @@ atom
   : CONSTANT                                                    # Constant
   | NUMBER                                                      # Number
   | STRING+                                                     # Strings
-  | name (open='(' (expr (',' expr)*)? ')')?                    # NameOrCall
+  | name ('(' (expr (',' expr)*)? ')')?                         # NameOrCall
   | '.' name                                                    # Absolute
   | '(' expr ')'                                                # Parentheses
   | '{' (expr (',' expr)*)? '}'                                 # List

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 namespace gleaner::classad {
@@ -11,7 +12,13 @@ constexpr bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 constexpr char upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c; }
 constexpr bool starts_word(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
-constexpr bool continues_word(char c) { return starts_word(c) || is_digit(c); }
+
+inline constexpr std::array<bool, 256> kWordBytes = [] {
+  std::array<bool, 256> table{};
+  for (char c = '0'; c <= 'z'; ++c) table[static_cast<unsigned char>(c)] = starts_word(c) || is_digit(c);
+  return table;
+}();
+constexpr bool continues_word(char c) { return kWordBytes[static_cast<unsigned char>(c)]; }
 
 // -1, 0 or 1, by unsigned bytes in lower case.
 constexpr int compare_folded(std::string_view a, std::string_view b) {

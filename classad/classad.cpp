@@ -27,20 +27,21 @@ std::size_t place_of(const std::vector<Attribute>& attributes, const Name& name)
   return low;
 }
 
-bool by_name(const Attribute& a, const Attribute& b) { return a.name < b.name; }
+constexpr auto kByName = [](const Attribute& a, const Attribute& b) { return a.name < b.name; };
 
 }  // namespace
 
 ClassAd::ClassAd(std::vector<Attribute> attributes) : attributes_(std::move(attributes)) {
-  if (!std::is_sorted(attributes_.begin(), attributes_.end(), by_name)) {
-    std::stable_sort(attributes_.begin(), attributes_.end(), by_name);
+  if (!std::is_sorted(attributes_.begin(), attributes_.end(), kByName)) {
+    std::stable_sort(attributes_.begin(), attributes_.end(), kByName);
   }
   std::size_t kept = 0;
   for (Attribute& attribute : attributes_) {
     if (kept > 0 && attributes_[kept - 1].name == attribute.name) {
       attributes_[kept - 1].expr = std::move(attribute.expr);
     } else {
-      std::swap(attributes_[kept++], attribute);
+      Attribute& place = attributes_[kept++];
+      if (&place != &attribute) place = std::move(attribute);
     }
   }
   attributes_.resize(kept);
@@ -76,7 +77,7 @@ void ClassAd::update(const ClassAd& other) {
   if (added.empty()) return;
   std::vector<Attribute> merged(size() + added.size());
   std::merge(std::move_iterator(attributes_.begin()), std::move_iterator(attributes_.end()),
-             std::move_iterator(added.begin()), std::move_iterator(added.end()), merged.begin(), by_name);
+             std::move_iterator(added.begin()), std::move_iterator(added.end()), merged.begin(), kByName);
   attributes_ = std::move(merged);
 }
 

@@ -1,7 +1,7 @@
 #include "classad/codec.h"
 
 #include <algorithm>
-#include <charconv>
+#include <array>
 #include <mutex>
 #include <unordered_map>
 
@@ -63,15 +63,51 @@ class ExpressionCache {
   std::size_t young_bytes_ = 0;
 };
 
-Parsed<Expr> parse_shared(std::string_view text) {
-  if (!text.empty() && is_digit(text[0]) && (text[0] != '0' || text.size() == 1)) {
-    std::int64_t integer = 0;
-    const auto read = std::from_chars(text.data(), text.data() + text.size(), integer);
-    if (read.ec == std::errc() && read.ptr == text.data() + text.size()) return Expr::of(integer);
+// Most strings in an ad are short, and are either in every ad or in no other. So each place keeps its latest two.
+class StringCache {
+ public:
+  static constexpr std::size_t kLongest = 256;
+
+  Expr share(std::string_view text) {
+    auto& [latest, previous] = places_[std::hash<std::string_view>()(text) % places_.size()];
+    const std::lock_guard lock(mutex_);
+    if (holds_text(latest, text)) return latest;
+    if (!holds_text(previous, text)) previous = Expr::of(text);
+    std::swap(latest, previous);
+    return latest;
+  }
+
+ private:
+  static bool holds_text(const Expr& expr, std::string_view text) {
+    const auto* node = static_cast<const StringNode*>(Node::of(expr));
+    return node != nullptr && node->text() == text;
+  }
+
+  std::mutex mutex_;
+  std::array<std::pair<Expr, Expr>, 2048> places_;
+};
+
+// The literals that need no parser: true, false, 17, 2.5 and strings without escapes.
+std::optional<Expr> simple_literal(std::string_view text) {
+  constexpr std::size_t kNowhere = std::string_view::npos;
+  if (text.empty()) return std::nullopt;
+  if (text[0] == '"' && text.size() <= StringCache::kLongest) {
+    if (text.find('"', 1) != text.size() - 1 || text.find('\\') != kNowhere) return std::nullopt;
+    static auto* const strings = new StringCache;  // Never destroyed: other threads may decode during exit.
+    return strings->share(text.substr(1, text.size() - 2));
   }
   if (text == "true" || text == "false") return Expr::of(text == "true");
+  std::size_t points = 0;
+  for (const char c : text) {
+    if (!is_digit(c) && (c != '.' || ++points > 1)) return std::nullopt;
+  }
+  if (text.back() == '.' || (points == 0 && text[0] == '0' && text.size() > 1)) return std::nullopt;
+  return number_literal(text);
+}
 
-  static auto* const cache = new ExpressionCache;  // Never destroyed: other threads may decode during exit.
+Parsed<Expr> parse_shared(std::string_view text) {
+  if (std::optional<Expr> literal = simple_literal(text)) return std::move(*literal);
+  static auto* const cache = new ExpressionCache;  // Never destroyed either.
   if (std::optional<Expr> known = cache->find(text)) return std::move(*known);
   Parsed<Expr> expr = parse_with(text, kStoredRules);
   if (expr && Node::of(*expr) != nullptr && text.size() <= kMaxExpressionBytes) cache->add(text, *expr);
@@ -93,8 +129,8 @@ std::string encode(const ClassAd& ad) {
 
 Parsed<ClassAd> decode(std::string_view text) {
   std::vector<Attribute> attributes;
-  constexpr std::size_t kShortestLine = 4;
-  attributes.reserve(std::min<std::size_t>(std::count(text.begin(), text.end(), '\n'), text.size() / kShortestLine));
+  constexpr std::size_t kUsualLine = 16;
+  attributes.reserve(text.size() / kUsualLine);
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));

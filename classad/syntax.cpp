@@ -96,8 +96,8 @@ bool is_reserved(std::string_view word) {
 }
 
 bool is_valid_name(std::string_view text) {
-  return !text.empty() && starts_word(text[0]) && std::all_of(text.begin(), text.end(), continues_word) &&
-         !is_reserved(text);
+  return !text.empty() && starts_word(text[0]) &&
+         std::all_of(text.begin(), text.end(), [](char c) { return continues_word(c); }) && !is_reserved(text);
 }
 
 std::optional<Expr> number_literal(std::string_view token) {

@@ -134,6 +134,9 @@ TEST(Property, TheQuickParserAgreesWithTheGrammar) {
     text = generator.damaged(text);
     const ParseRules rules{.syntax = seed % 2 == 0 ? Syntax::current : Syntax::old};
     const Parsed<Expr> whole = parse_by_grammar(text, rules);
+    if (rules.syntax == Syntax::current && whole && text.find('\n') == std::string::npos) {
+      ASSERT_TRUE(*decode("a = " + text) == ClassAd({{"a", *whole}})) << text;
+    }
     const std::optional<Expr> quick = parse_quickly(text, rules);
     if (!quick) continue;
     ++taken;

@@ -230,7 +230,10 @@ TEST(Codec, SharesEqualExpressionsAndRefusesDamage) {
   EXPECT_EQ(first.find("Requirements")->identity(), second.find("Start")->identity());
   EXPECT_EQ(shown(decode("A = 1\nB = (2\n")), R"-(line 2, column 5: this "(" has no matching ")")-");
   EXPECT_EQ(shown(decode("= 1\n")), "line 1, column 1: expected a line of the form Name = value");
-  EXPECT_FALSE(decode("A = 017\n"));
+  EXPECT_EQ(decode(R"(A = "text")")->find("A")->identity(), decode(R"(B = "text")")->find("B")->identity());
+  for (const char* bad : {"017", "5.", ".", "1.2.3", "9223372036854775808", "\"", "\"a\"b\"", "\"a\\\"", ""}) {
+    EXPECT_FALSE(decode(std::string("A = ") + bad)) << bad;
+  }
 }
 
 TEST(Codec, KeepsWhatOnlyAProgramCanBuild) {
