@@ -37,6 +37,17 @@ std::vector<pid_t> family_of(pid_t ancestor) {
   return family;
 }
 
+// Places in a stat file of /proc, counted from the field after the program's name.
+enum Field { state = 0, own_user = 11, own_system = 12, children_user = 13, children_system = 14, resident_pages = 21 };
+
+// Empty if the task has gone.
+std::vector<std::string> stat_fields(const std::string& task) {
+  const auto text = read_file(task + "/stat");
+  auto fields = text ? split(std::string_view(*text).substr(text->rfind(')') + 1), " ") : std::vector<std::string>();
+  if (fields.size() <= resident_pages) fields.clear();
+  return fields;
+}
+
 void warn_unless(const Status& status) {
   if (!status) log::warning("{}", one_line(status.error()));
 }
@@ -128,21 +139,29 @@ std::vector<pid_t> JobProcesses::list() const {
   return processes;
 }
 
+bool JobProcesses::has_unstoppable_thread() const {
+  for (const pid_t process : list()) {
+    const auto threads = list_dir(fmt::format("/proc/{}/task", process));
+    if (!threads) continue;
+    for (const std::string& thread : *threads) {
+      const auto fields = stat_fields(fmt::format("/proc/{}/task/{}", process, thread));
+      if (!fields.empty() && fields[state] == "D") return true;
+    }
+  }
+  return false;
+}
+
 JobProcesses::Sample JobProcesses::sample() const {
-  // Places in /proc/PID/stat, counted from the field after the program's name.
-  enum Field { user = 11, system = 12, children_user = 13, children_system = 14, resident_pages = 21 };
   const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
   std::vector<pid_t> processes = list();
   processes.push_back(init_.pid());
   Sample sample;
   for (const pid_t process : processes) {
-    const auto text = read_file(fmt::format("/proc/{}/stat", process));
-    if (!text) continue;
-    const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), " ");
-    if (fields.size() <= resident_pages) continue;
+    const auto fields = stat_fields(fmt::format("/proc/{}", process));
+    if (fields.empty()) continue;
     const auto number = [&](Field field) { return parse_int(fields[field]).value_or(0); };
-    sample.cpu.user_seconds += static_cast<double>(number(user) + number(children_user)) / ticks_per_second;
-    sample.cpu.system_seconds += static_cast<double>(number(system) + number(children_system)) / ticks_per_second;
+    sample.cpu.user_seconds += static_cast<double>(number(own_user) + number(children_user)) / ticks_per_second;
+    sample.cpu.system_seconds += static_cast<double>(number(own_system) + number(children_system)) / ticks_per_second;
     if (process != init_.pid()) sample.memory_kib += number(resident_pages) * (::getpagesize() / 1024);
   }
   return sample;

@@ -50,6 +50,8 @@ class JobProcesses {
 
   pid_t init_pid() const { return init_.pid(); }
   std::vector<pid_t> list() const;  // Without init.
+  // Whether a thread is in a wait that no signal ends. In a frozen job that is a parent between vfork and exec.
+  bool has_unstoppable_thread() const;
   struct Sample {
     CpuTime cpu;  // As far as the living processes know it. A cgroup knows better.
     std::uint64_t memory_kib = 0;

@@ -13,6 +13,7 @@ class RunState {
     preparing,  // The job's program has not begun, so leaving loses nothing.
     executing,
     dumping,    // Frozen, and in CRIU's hands: nobody else may freeze, thaw or signal it.
+    nudging,    // Thawed for a moment, whatever the orders, to reach a state that can be dumped.
     finishing,  // Its processes are gone, and its files are on their way home.
   };
   // Rising in urgency. A later order never softens an earlier one.

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
+#include <thread>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -22,6 +22,7 @@ using Fate = Run::Fate;
 using Stage = Run::Stage;
 
 constexpr Duration kTimeToFreeze = 60s;
+constexpr Duration kLongestNudge = 3s;
 constexpr uid_t kNobody = 65534;
 
 // Among a checkpoint's files: what a restore must know of the sandbox that was dumped.
@@ -124,16 +125,15 @@ class StandardRun {
         }
         TRY_ASSIGN(const Fd dir, make_empty_images_dir());
         checkpoint.usable = images_.download(checkpoint, dir.get());
-        if (!checkpoint.usable && checkpoint.usable.error().code != EBADMSG) return checkpoint.usable.error();
       }
       if (checkpoint.usable) {
         if (&checkpoint != &checkpoints.front()) TRY(images_.fall_back_to(checkpoint));
         bytes_received_ += checkpoint.image_bytes;
         return std::optional(std::move(checkpoint));
       }
-      run_.note(fmt::format("A checkpoint was refused, so the job {}: {}",
-                            &checkpoint == &checkpoints.back() ? "starts afresh" : "goes back to the one before",
-                            one_line(checkpoint.usable.error())));
+      if (checkpoint.usable.error().code != EBADMSG) return checkpoint.usable.error();  // It may do elsewhere.
+      run_.note("A checkpoint was refused, so the job goes further back: " + one_line(checkpoint.usable.error()));
+      refused_checkpoint_ = true;
     }
     return std::optional<Checkpoint>();
   }
@@ -159,6 +159,10 @@ class StandardRun {
     }
     if (is_file_conflict(root.error())) return Setback{root.error(), HoldCode::file_conflict};
     if (is_bad_job_path(root.error())) return Setback{root.error(), HoldCode::iwd_error};
+    if (refused_checkpoint_ && !checkpoint) {
+      return Setback{while_trying("start afresh, with no good checkpoint left", root.error()),
+                     HoldCode::checkpoint_error};
+    }
     return Setback{root.error()};
   }
 
@@ -232,9 +236,21 @@ class StandardRun {
     return {};
   }
 
+  // CRIU would wait for ever for a parent that is waiting for its frozen child to exec.
+  Status freeze_outside_vfork() {
+    for (Duration pause = 1ms; pause < kLongestNudge; pause *= 2) {
+      TRY(await_freeze());
+      if (!run_.processes().has_unstoppable_thread()) return {};
+      run_.enter(Stage::nudging);
+      std::this_thread::sleep_for(pause);
+      run_.enter(Stage::dumping);
+    }
+    return Diagnostic{.cause = "a process of the job stays between vfork and exec"};
+  }
+
   // Memory and files, as they are at one instant.
   Result<CheckpointFacts> capture() {
-    TRY(await_freeze());
+    TRY(freeze_outside_vfork());
     run_.measure();
     TRY(make_empty_images_dir());
     TRY(bench_.workstation.criu->dump(criu_job(), run_.processes().init_pid()));
@@ -257,6 +273,7 @@ class StandardRun {
     report.mutable_checkpointed()->set_image_bytes(uploaded.image_bytes);
     report.mutable_checkpointed()->set_platform(facts.platform);
     run_.report(std::move(report));
+    if (uploaded.oldest_epoch == facts.epoch) return {};  // The only checkpoint's fallback is the job's start.
     // A failure here only keeps some undo records for longer.
     if (const Status forgot = root_->forget_before(uploaded.oldest_epoch); !forgot && !run_.cancelled()) {
       log::warning("{}", one_line(forgot.error()));
@@ -282,6 +299,7 @@ class StandardRun {
   std::string mount_point_, criu_dir_, images_dir_;
   std::unique_ptr<LocalFiles> local_;
   std::unique_ptr<RedirectedRoot> root_;
+  bool refused_checkpoint_ = false;
   std::string last_failure_;
   std::uint64_t bytes_sent_ = 0, bytes_received_ = 0;
 };
