@@ -150,8 +150,9 @@ void set_concurrency_limits(Draft& job) {
 
 void set_notification(Draft& job) {
   // In the order of JobNotification's values.
-  job.set(attr::kJobNotification,
-          choice(job, "notification", {"Never", "Always", "Complete", "Error", "Start"}).value_or(0));
+  const std::size_t when = choice(job, "notification", {"Never", "Always", "Complete", "Error", "Start"}).value_or(0);
+  job.set(attr::kJobNotification, when);
+  if (when == 4) job.warn("notification", {"Gleaner sends no mail when a job starts", "use Complete, Error or Always"});
 }
 
 }  // namespace

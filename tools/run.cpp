@@ -47,7 +47,7 @@ std::string without_macros(std::string text) { return replace_all(std::move(text
 class CommandSink : public QueueSink {
  public:
   CommandSink(config::Config config, const std::vector<std::string>& command)
-      : QueueSink(std::move(config)),
+      : QueueSink(std::move(config), {}),
         arguments_(replace_all(job::encode_words({command.begin() + 1, command.end()}), "$$(", "$$(DOLLARDOLLAR)(")) {}
 
   Status add_cluster(std::int32_t cluster, const classad::ClassAd& ad) override {
@@ -180,6 +180,7 @@ Result<int> run_in(const std::string& folder, const std::string& program, const 
   if (caught_signal != 0) return 128 + caught_signal;
   TRY(sink.commit());
   for (const Diagnostic& warning : sink.warnings) warn(warning);
+  for (const Diagnostic& warning : sink.advice()) warn(warning);
   const job::JobId id{sink.clusters.at(0).id, 0};
   const Result<Outcome> outcome = follow(id, folder);
   if (!outcome || !outcome->job_left_queue) {

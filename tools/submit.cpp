@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "classad/print.h"
+#include "tools/pool_access.h"
 #include "tools/submit_sink.h"
 #include "tools/tool.h"
 
@@ -63,25 +64,6 @@ Result<std::string> read_description(const std::string& file) {
   if (file != "-") return read_file(file);
   if (::isatty(STDIN_FILENO) != 0) write_error("Type the submit description, and end it with Ctrl-D.\n");
   return read_to_end(STDIN_FILENO, kMaxWholeFile);
-}
-
-Status check_destination(const Arguments& arguments, const config::Config& config) {
-  if (arguments.has("interactive")) {
-    return Diagnostic{"Gleaner has no interactive jobs",
-                      "`gleaner run -- COMMAND` runs a command and shows its output"};
-  }
-  for (const char* option : {"name", "pool"}) {
-    const std::string given = arguments.value(option).value_or("localhost");
-    const std::string host = given.substr(0, given.find(':'));
-    const bool is_manager = std::string_view(option) == "pool" && iequals(host, config.text("CONDOR_HOST"));
-    if (is_manager || iequals(host, "localhost") || iequals(host, config.text("FULL_HOSTNAME")) ||
-        iequals(host, config.text("HOSTNAME"))) {
-      continue;
-    }
-    return Diagnostic{fmt::format("-{} {}: jobs can be submitted only to this host's queue", option, given),
-                      "run condor_submit on that submit host"};
-  }
-  return {};
 }
 
 Result<std::unique_ptr<DryRunSink>> open_dry_run(const Given& option) {
@@ -152,20 +134,25 @@ Status submit_to(CountingSink& sink, Request request, const Arguments& arguments
 }
 
 Status submit(const Arguments& arguments) {
-  TRY_ASSIGN(const config::Config config, config::load());
-  TRY(check_destination(arguments, config));
+  if (arguments.has("interactive") || arguments.has("remote")) {
+    return Diagnostic{"Gleaner has neither -interactive nor -remote",
+                      "submit on the submit host; `gleaner run -- COMMAND` shows a command's output as it runs"};
+  }
+  TRY_ASSIGN(const config::Config config, load_config(arguments));
   TRY_ASSIGN(Request request, read_request(arguments));
   for (const Given& given : arguments.given) {
     if (given.name != "dry-run") continue;
     TRY_ASSIGN(const auto sink, open_dry_run(given));
     return submit_to(*sink, std::move(request), arguments, config);
   }
-  QueueSink sink(config);
+  QueueSink sink(config, arguments);
   if (arguments.has("spool")) {
     sink.warn({"-spool is ignored: inputs are read when a job starts, and outputs come straight back",
                "keep the input files until the jobs have run"});
   }
   TRY(submit_to(sink, std::move(request), arguments, config));
+  flush_out();  // The jobs are queued, whatever becomes of the advice.
+  for (const Diagnostic& warning : sink.advice()) complain("WARNING", warning);
   return {};
 }
 
@@ -189,8 +176,9 @@ constexpr Option kOptions[] = {
     {"maxj|obs", "COUNT", "Refuse to make more jobs than this."},
     {"si|ngle-cluster", "", "Refuse to make more than one cluster."},
     {"di|sable", "", "Do not check that inputs can be read and outputs written."},
-    {"n|ame r|emote", "HOST", "The submit host, which must be this one."},
-    {"p|ool", "HOST", "The pool's manager, which must be this host's."},
+    kNameOption,
+    kPoolOption,
+    {"r|emote", "HOST", ""},
     {"s|pool", "", ""},
     {"i|nteractive", "", ""},
     {"de|bug u|nused fac|tory", "", ""},

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "classad/print.h"
 #include "job/attributes.h"
-#include "tools/output.h"
+#include "tools/pool_access.h"
 
 namespace gleaner::tools {
 namespace {
@@ -53,7 +53,7 @@ ClassAd CountingSink::whole(ClassAd differences) const {
 
 Result<std::int32_t> QueueSink::new_cluster() {
   if (!schedd_) {
-    TRY_ASSIGN(wire::ScheddClient schedd, wire::ScheddClient::connect(config_));
+    TRY_ASSIGN(wire::ScheddClient schedd, connect_schedd(config_, arguments_));
     schedd_.emplace(std::move(schedd));
   }
   return schedd_->new_cluster();
@@ -82,6 +82,8 @@ void QueueSink::sample(const ClassAd& differences) {
   requests_seen_.push_back(std::move(requests));
   samples_.push_back(whole(differences));
 }
+
+std::vector<Diagnostic> QueueSink::advice() const { return pool_warnings(config_, samples_); }
 
 Status QueueSink::commit() { return clusters.empty() ? Status() : schedd_->commit(); }
 

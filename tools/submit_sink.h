@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "job/submit.h"
+#include "tools/tool.h"
 #include "wire/client.h"
 
 namespace gleaner::tools {
@@ -43,20 +44,22 @@ class CountingSink : public job::JobSink {
 
 class QueueSink : public CountingSink {
  public:
-  explicit QueueSink(config::Config config) : config_(std::move(config)) {}
+  QueueSink(config::Config config, Arguments arguments)
+      : config_(std::move(config)), arguments_(std::move(arguments)) {}
 
   Result<std::int32_t> new_cluster() override;
   Status add_cluster(std::int32_t cluster, const classad::ClassAd& ad) override;
   Status add_job(job::JobId id, const classad::ClassAd& differences) override;
   Status commit() override;
 
-  // Whole ads of the first few jobs that ask different things of a machine.
-  const std::vector<classad::ClassAd>& samples() const { return samples_; }
+  // What the pool's machines say of the first few jobs that ask different things of them.
+  std::vector<Diagnostic> advice() const;
 
  private:
   void sample(const classad::ClassAd& differences);
 
   config::Config config_;
+  Arguments arguments_;
   std::optional<wire::ScheddClient> schedd_;
   std::vector<classad::ClassAd> samples_;
   std::vector<classad::ClassAd> requests_seen_;  // In the latest cluster.

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "job/log_follower.h"
-#include "tools/tool.h"
+#include "tools/pool_access.h"
 
 namespace gleaner::tools {
 namespace {
@@ -14,19 +14,11 @@ using job::EventCode;
 constexpr std::int32_t kAny = -1;
 constexpr std::int64_t kLongestWaitSeconds = std::int64_t{100} * 365 * 86400;
 
-// CLUSTER, CLUSTER.PROC or CLUSTER.PROC.0.
-Result<job::JobId> parse_wanted(const std::string& text) {
-  const std::vector<std::string> parts = split(text, ".");
-  const auto is_number = [](const std::string& part) {
-    const std::int64_t number = parse_int(part).value_or(-1);
-    return number >= 0 && number <= INT32_MAX;
-  };
-  if (parts.empty() || parts.size() > 3 || !std::all_of(parts.begin(), parts.end(), is_number)) {
-    return Diagnostic{fmt::format("\"{}\" is not a job's id", printable(text)),
-                      "write 12 for a cluster, 12.3 for a job"};
-  }
-  return job::JobId{static_cast<std::int32_t>(*parse_int(parts[0])),
-                    parts.size() > 1 ? static_cast<std::int32_t>(*parse_int(parts[1])) : kAny};
+// CLUSTER, CLUSTER.PROC or, as the log has it, CLUSTER.PROC.0.
+Result<job::JobId> parse_wanted(std::string_view text) {
+  const bool has_subproc = std::count(text.begin(), text.end(), '.') == 2;
+  if (const auto id = parse_job_id(has_subproc ? text.substr(0, text.rfind('.')) : text)) return *id;
+  return Diagnostic{fmt::format("\"{}\" is not a job's id", printable(text)), "write 12 for a cluster, 12.3 for a job"};
 }
 
 // Which of the wanted jobs have not ended.

@@ -47,7 +47,7 @@ TEST_F(Tools, ARefusalStartsWithErrorAndGivesThePlace) {
   const Captured bad = run({"submit", "-dry-run", "ads", "bad.sub"});
   EXPECT_EQ(bad.exit.code, 1);
   EXPECT_THAT(bad.err, ::testing::StartsWith("\nERROR: Executable file nope does not exist\n  at: bad.sub:2\n  fix: "));
-  EXPECT_THAT(run({"submit", "-name", "elsewhere", "bad.sub"}).err, HasSubstr("only to this host's queue"));
+  EXPECT_THAT(run({"submit"}, "executable = /bin/sh\nqueue").err, HasSubstr("ERROR: no schedd is running here"));
 }
 
 TEST_F(Tools, WaitDecidesFromTheLog) {
