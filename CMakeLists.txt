@@ -24,6 +24,8 @@ endif()
 
 if(GLEANER_FUZZ)
   add_subdirectory(fuzz)
+else()
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)  # Only so that the linter knows how to compile them.
 endif()
 
 if(GLEANER_TESTS)
