@@ -127,6 +127,18 @@ constexpr SubmitCommand kCommands[] = {
     {"cron_day_of_week", computed, "CronDayOfWeek"},
 };
 
+constexpr std::string_view kWithoutEffect[] = {"accounting_group",
+                                               "accounting_group_user",
+                                               "batch_id",
+                                               "concurrency_limits",
+                                               "concurrency_limits_expr",
+                                               "hold_kill_sig",
+                                               "max_job_retirement_time",
+                                               "next_job_start_delay",
+                                               "nice_user",
+                                               "stream_input",
+                                               "want_graceful_removal"};
+
 // A final '_' stands for a family.
 constexpr std::string_view kUnsupported =
     "allow_startup_script append_files arc_ aws_ azure_ batch_extra_submit_args batch_project batch_queue "
@@ -143,6 +155,8 @@ constexpr std::string_view kUnsupported =
 }  // namespace
 
 std::span<const SubmitCommand> submit_commands() { return kCommands; }
+
+std::span<const std::string_view> commands_without_effect() { return kWithoutEffect; }
 
 const SubmitCommand* find_submit_command(std::string_view spelling) {
   static const auto by_spelling = [] {

@@ -31,6 +31,9 @@ std::span<const SubmitCommand> submit_commands();
 // By any of its spellings, in any case. Null if there is none.
 const SubmitCommand* find_submit_command(std::string_view spelling);
 
+// The commands whose attributes reach the job's ad, though no daemon acts on them.
+std::span<const std::string_view> commands_without_effect();
+
 // Whether HTCondor has this command and Gleaner does not.
 bool is_unsupported_command(std::string_view name);
 

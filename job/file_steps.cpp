@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "config/lines.h"
 #include "job/attributes.h"
+#include "job/file_lists.h"
 #include "job/steps.h"
 
 namespace gleaner::job {
@@ -21,6 +22,8 @@ bool can_transfer(Universe universe) {
 
 bool may_transfer(Draft& job) { return job.string(attr::kShouldTransferFiles) != "NO"; }
 
+bool is_url(std::string_view name) { return !url_scheme_of(name).empty(); }
+
 bool known_at_match(std::string_view path) { return path.find("$$(") != std::string_view::npos; }
 
 bool checks_files(Draft& job) {
@@ -28,7 +31,7 @@ bool checks_files(Draft& job) {
 }
 
 bool should_check(Draft& job, std::string_view path) {
-  return checks_files(job) && !known_at_match(path) && !url_scheme(path);
+  return checks_files(job) && !known_at_match(path) && !is_url(path);
 }
 
 // Leaves ".." to the kernel, since what comes before it may be a symbolic link.
@@ -159,7 +162,7 @@ void set_input_list(Draft& job, std::string_view command, const std::optional<st
   if (files.empty()) return;
   job.set(name, join(files, ","));
   for (const std::string& file : files) {
-    if (url_scheme(file)) continue;
+    if (is_url(file)) continue;
     const std::string path = path_of(job, file);
     if (should_check(job, path)) job.check(command, job.files().check_readable(path));
   }
@@ -247,19 +250,13 @@ void set_disk_usage(Draft& job) {
     kib = job.evaluate(attr::kExecutableSize).as_int().value_or(0);
     std::vector<std::string> files = comma_list(job.string(attr::kTransferInput) + "," + job.string(attr::kJarFiles));
     if (std::string input = job.string(attr::kIn); input != kNoFile) files.push_back(std::move(input));
-    for (const std::string& file : files) kib += url_scheme(file) ? 0 : job.files().size_in_kib(path_of(job, file));
+    for (const std::string& file : files) kib += is_url(file) ? 0 : job.files().size_in_kib(path_of(job, file));
     job.set(attr::kTransferInputSizeMB, kib / 1024);
   }
   job.set(attr::kDiskUsage, rounded_up(std::clamp<std::int64_t>(kib, 1, INT64_MAX / 2)));
 }
 
 }  // namespace
-
-std::optional<std::string> url_scheme(std::string_view name) {
-  const std::size_t end = name.find("://");
-  if (end == 0 || end == std::string_view::npos || name.find('/') < end) return std::nullopt;
-  return lower(name.substr(0, end));
-}
 
 void add_file_steps(std::vector<Step>& steps) {
   steps.insert(steps.end(),

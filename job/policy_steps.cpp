@@ -155,11 +155,20 @@ void set_notification(Draft& job) {
   if (when == 4) job.warn("notification", {"Gleaner sends no mail when a job starts", "use Complete, Error or Always"});
 }
 
+void warn_of_commands_without_effect(Draft& job) {
+  for (const std::string_view command : commands_without_effect()) {
+    if (iequals(job.text(command).value_or("false"), "false")) continue;
+    job.warn(command, {fmt::format("{} is put in the job's ad, but Gleaner does not act on it", command),
+                       "remove the line, unless an expression reads its attribute"});
+  }
+}
+
 }  // namespace
 
 void add_policy_steps(std::vector<Step>& steps) {
-  steps.insert(steps.end(), {set_hold, set_materialization, set_retries, set_cron, set_deferral, set_signals,
-                             set_accounting, set_concurrency_limits, set_notification});
+  steps.insert(steps.end(),
+               {set_hold, set_materialization, set_retries, set_cron, set_deferral, set_signals, set_accounting,
+                set_concurrency_limits, set_notification, warn_of_commands_without_effect});
 }
 
 }  // namespace gleaner::job

@@ -252,6 +252,26 @@ Result<ItemList> load_items(QueueStatement& statement, bool may_run_commands, bo
   return items;
 }
 
+std::optional<Diagnostic> doubt_about(std::string_view row, std::size_t variables) {
+  const auto doubt = [&](std::string_view what, const char* remedy) {
+    return Diagnostic{fmt::format("the item \"{}\" {}", row.substr(0, 80), what), remedy};
+  };
+  if (row.starts_with('#'))
+    return doubt("is no comment, and makes a job", "remove it, or skip a first row with from [1:]");
+  if (variables < 2 || row.find('\x1F') != npos) return std::nullopt;
+  const std::size_t first_end = row.find_first_of(kSeparators);
+  if (row.find(';') < first_end)
+    return doubt("is not split at semicolons", "separate fields with commas, spaces or tabs");
+  if (first_end == npos) return doubt("has only one field", "if it is a title, remove it or skip it with from [1:]");
+  const std::size_t comma = row.find(',');
+  const bool comma_separated = static_cast<std::size_t>(std::count(row.begin(), row.end(), ',')) == variables - 1;
+  if (comma_separated && trim(row.substr(0, comma)).size() > first_end) {
+    return doubt("is split at the space in its first field",
+                 "add a heading row and use `from table`, which splits only at commas");
+  }
+  return std::nullopt;
+}
+
 void split_item(std::string_view item, std::vector<std::string>& fields) {
   const bool by_unit_separator = item.find('\x1F') != npos;
   for (std::size_t i = 0; i < fields.size(); ++i) {

@@ -53,6 +53,9 @@ class ItemList {
 // A table's heading replaces the statement's variables.
 Result<ItemList> load_items(QueueStatement& statement, bool may_run_commands, bool may_read_stdin);
 
+// What is odd about a row, for a statement with so many variables: a title, a comment or another separator.
+std::optional<Diagnostic> doubt_about(std::string_view row, std::size_t variables);
+
 // Fills each of `fields`. Commas and white space separate them, or U+001F alone if the item has one.
 // The last takes all that is left.
 void split_item(std::string_view item, std::vector<std::string>& fields);

@@ -6,6 +6,7 @@
 #include "classad/match.h"
 #include "config/lines.h"
 #include "job/attributes.h"
+#include "job/file_lists.h"
 #include "job/steps.h"
 
 namespace gleaner::job {
@@ -262,8 +263,9 @@ void set_transfer_methods(Draft& job) {
   if (files.find("://") == std::string::npos) return;
   std::vector<std::string> schemes;
   for (const std::string& file : comma_list(files)) {
-    const auto scheme = url_scheme(file);
-    if (scheme && std::find(schemes.begin(), schemes.end(), *scheme) == schemes.end()) schemes.push_back(*scheme);
+    const std::string scheme = url_scheme_of(file);
+    if (!scheme.empty() && std::find(schemes.begin(), schemes.end(), scheme) == schemes.end())
+      schemes.push_back(scheme);
   }
   job.set(attr::kTransferInputMethods, join(schemes, ","));
 }

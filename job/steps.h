@@ -25,8 +25,6 @@ std::optional<std::string> shell_line(Draft& job);
 std::string_view unquoted(std::string_view text);
 // The trimmed pieces between commas, without the empty ones.
 std::vector<std::string> comma_list(std::string_view text);
-// "https" for https://host/file, and nothing for a path.
-std::optional<std::string> url_scheme(std::string_view name);
 // The index in `choices` of the command's value, which is refused if it is none of them.
 std::optional<std::size_t> choice(Draft& job, std::string_view command, const std::vector<std::string_view>& choices);
 

@@ -170,7 +170,14 @@ class Submitter {
   // Refuses too many jobs before any is made, and points out lists that are unlikely to be what was meant.
   Status review(const QueueStatement& statement, const ItemList& items, const config::Place& place) {
     std::int64_t rows = 0;
-    for (std::int64_t row = 0; row < items.size(); ++row) rows += statement.slice.selects(row, items.size()) ? 1 : 0;
+    std::optional<Diagnostic> doubt;
+    for (std::int64_t row = 0; row < items.size(); ++row) {
+      if (!statement.slice.selects(row, items.size())) continue;
+      ++rows;
+      if (!doubt && statement.form == QueueStatement::Form::from)
+        doubt = doubt_about(items[row], statement.variables.size());
+    }
+    if (doubt) warn(place.locate(*doubt));
     if (rows == 0) {
       warn(place.problem("this queue statement has no items, so it makes no job", "check its list or its patterns"));
       return {};
@@ -178,9 +185,6 @@ class Submitter {
     if (statement.count > (submission_.max_jobs - jobs_) / rows) {
       return place.problem(fmt::format("this would make more than {} jobs", submission_.max_jobs),
                            "submit them in several parts");
-    }
-    if (statement.variables.size() > 1 && items[0].find(';') < items[0].find_first_of(", \t\x1F")) {
-      warn(place.problem("semicolons do not separate the fields of an item", "use commas, spaces or tabs"));
     }
     return {};
   }

@@ -276,7 +276,11 @@ TEST_F(Submit, NothingIsIgnoredInSilence) {
       {"queue\noutput = o", "t.sub:3: output is set after the last queue statement"},
       {"+Owner = \"root\"\nqueue", "+Owner is ignored"},
       {"queue f matching *.none", "has no items"},
-      {"queue a,b from (\n1;2,5\n)", "semicolons do not separate"},
+      {"queue a,b from (\n1;2,5\n)", "t.sub:2: the item \"1;2,5\" is not split at semicolons"},
+      {"queue a,b from (\nReport\n1,2\nTotal\n)", "\"Report\" has only one field"},
+      {"queue a,b from (\nOslo, a b\nNew York,2\n)", "\"New York,2\" is split at the space"},
+      {"queue a from echo #heading |", "\"#heading\" is no comment"},
+      {"stream_input = true\nqueue", "t.sub:2: stream_input is put in the job's ad, but Gleaner does not act on it"},
   };
   for (const auto& [text, want] : cases) EXPECT_THAT(run(text).warnings, ElementsAre(HasSubstr(want))) << text;
   EXPECT_THAT(run("machine_count = 1\nrequirements =\n+project =\nn = 2\nm_a = 1\nm_b = 2\nbig = true\nif $(big)\n"
