@@ -84,6 +84,9 @@ std::string printable(std::string_view text) {
   for (const char c : text) {
     if (c == '\n') {
       result += "\\n";
+    } else if (result.ends_with('\xc2') && (static_cast<unsigned char>(c) & 0xe0) == 0x80) {
+      result.pop_back();  // U+0080 to U+009F, which some terminals obey.
+      result += "\\u00" + to_hex({&c, 1});
     } else if (c != '\t' && (static_cast<unsigned char>(c) < 0x20 || c == 0x7f)) {
       result += "\\x" + to_hex({&c, 1});
     } else {

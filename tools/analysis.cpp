@@ -95,7 +95,7 @@ Diagnostic explain_full_pool(const ClassAd& job, const MachineCounts& counts, st
   Diagnostic why{fmt::format("{} {} busy with {}",
                              counts.owner_present > 0 ? machines(busy) + " that could run it" : all_that_suit(busy),
                              busy == 1 ? "is" : "are", whose)};
-  if (counts.owner_present > 0) why.cause += fmt::format(", and the owner is using {} more", counts.owner_present);
+  if (counts.owner_present > 0) why.cause += fmt::format(", and owners are using {} more", counts.owner_present);
   if (jobs_ahead > 0) {
     why.cause += fmt::format(", with {} of yours ahead in line", jobs_text(jobs_ahead));
     why.remedy = fmt::format("`condor_prio +1 {}` moves it up among your jobs", id_of(job).text());
