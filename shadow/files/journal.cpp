@@ -63,7 +63,7 @@ bool changes_names(const Record& record) {
          record.kind() == Record::RENAMED;
 }
 
-Result<Journal> Journal::open(const std::string& folder, std::uint64_t boot) {
+Result<Journal> Journal::open(const std::string& folder, Boot boot) {
   if (!path_exists(folder + "/ledger")) {
     TRY(make_dirs(folder + "/kept", 0700));
     TRY(sync_dir(std::string(parent_of(folder))));

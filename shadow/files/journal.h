@@ -16,7 +16,7 @@ namespace gleaner::shadow {
 
 class Journal {
  public:
-  static Result<Journal> open(const std::string& folder, std::uint64_t boot);
+  static Result<Journal> open(const std::string& folder, Boot boot);
 
   Ledger& ledger() { return ledger_; }
   UndoLog& log() { return *log_; }  // The newest epoch's.

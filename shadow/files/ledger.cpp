@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/files.h"
 #include "base/random.h"
@@ -33,25 +34,25 @@ std::int64_t now_ns() {
 
 }  // namespace
 
-std::uint64_t this_boot() {
+Boot this_boot() {
   const auto id = read_file("/proc/sys/kernel/random/boot_id");
-  std::uint64_t boot = 0;
-  if (id) std::memcpy(&boot, sha256(*id).data(), sizeof boot);
+  Boot boot{.started_ns = now_ns() - BootClock::now().time_since_epoch().count()};
+  if (id) std::memcpy(&boot.id, sha256(*id).data(), sizeof boot.id);
   return boot;
 }
 
-Result<Ledger> Ledger::open(const std::string& path, std::uint64_t boot) {
+Result<Ledger> Ledger::open(const std::string& path, Boot boot) {
   if (!path_exists(path)) {
-    TRY(replace_file_durably(path, bytes_of(Progress{.magic = kMagic, .version = kVersion, .boot = boot}), 0600));
+    TRY(replace_file_durably(path, bytes_of(Progress{.magic = kMagic, .version = kVersion, .boot = boot.id}), 0600));
   }
   TRY_ASSIGN(Fd file, open_file(path, O_RDWR));
   Ledger ledger(std::move(file));
   TRY(ledger.load(path));
-  if (Progress& progress = ledger.progress_; progress.boot != boot) {
-    progress.boot = boot;
+  if (Progress& progress = ledger.progress_; progress.boot != boot.id) {
+    progress.boot = boot.id;
     progress.run = 0;
     if (progress.reboot_until_ns == 0) progress.reboot_from_ns = progress.lease_from_ns;
-    progress.reboot_until_ns = std::max(progress.reboot_until_ns, progress.lease_until_ns);
+    progress.reboot_until_ns = std::max(progress.reboot_until_ns, std::min(progress.lease_until_ns, boot.started_ns));
     progress.lease_until_ns = 0;
     TRY(ledger.save_progress());
   }
@@ -115,13 +116,13 @@ bool Ledger::explains(const Stamp& stamp, const FileStatus& file) const {
   if (file.size() == stamp.size && (file.modified_ns() == stamp.modified_ns || file.size() == 0)) return true;
   // In doubt, the end of a shared log is someone else's.
   if ((stamp.flags & Stamp::kShared) != 0 && file.size() > stamp.size) return false;
-  const auto [earlier, later] = std::minmax({file.modified_ns(), file.changed_ns()});
+  const std::int64_t changed = file.changed_ns();
   // A power cut may have lost the stamp's last updates, or the file's.
-  if (earlier <= progress_.reboot_until_ns &&
-      (later >= progress_.reboot_from_ns || file.modified_ns() <= stamp.modified_ns)) {
+  if (changed <= progress_.reboot_until_ns &&
+      (changed >= progress_.reboot_from_ns || file.modified_ns() <= stamp.modified_ns)) {
     return true;
   }
-  return earlier <= stamp.unsure_until_ns &&
+  return changed <= stamp.unsure_until_ns &&
          (stamp.appending_bytes == 0 || file.size() - stamp.size <= stamp.appending_bytes);
 }
 

@@ -49,12 +49,18 @@ struct Progress {
   std::uint64_t spare = 0;
 };
 
+struct Boot {
+  std::uint64_t id = 0;  // Tells one boot of this machine from another.
+  std::int64_t started_ns = 0;
+};
+
+Boot this_boot();
+
 class Ledger {
  public:
   static constexpr std::size_t kMaxFiles = 1'000'000;
 
-  // `boot` tells one boot of this machine from another.
-  static Result<Ledger> open(const std::string& path, std::uint64_t boot);
+  static Result<Ledger> open(const std::string& path, Boot boot);
 
   Progress& progress() { return progress_; }
   Status save_progress();
@@ -86,7 +92,5 @@ class Ledger {
   std::vector<std::size_t> free_slots_;
   std::map<std::uint64_t, std::size_t> by_serial_, by_id_;
 };
-
-std::uint64_t this_boot();
 
 }  // namespace gleaner::shadow

@@ -12,8 +12,9 @@ namespace {
 constexpr std::array<std::string_view, 3> kSandboxFolders{"/proc", "/sys", "/dev"};
 
 // What the C library, shells, interpreters and compilers look for without being asked.
-constexpr std::array<std::string_view, 9> kProbedTrees{"/run",    "/var/run", "/var/tmp",  "/var/cache", "/var/lock",
-                                                       "/var/db", "/var/lib", "/var/mail", "/selinux"};
+constexpr std::array<std::string_view, 11> kProbedTrees{
+    "/run",     "/var/run",     "/var/cache",    "/var/lock",     "/var/db",         "/var/mail",
+    "/selinux", "/var/lib/sss", "/var/lib/misc", "/var/lib/dbus", "/var/lib/locales"};
 constexpr std::array<std::string_view, 16> kProbedDotFiles{
     ".local", ".config",    ".cache",    ".bashrc",         ".profile",  ".bash_profile", ".inputrc", ".terminfo",
     ".java",  ".gitconfig", ".Rprofile", ".python_history", ".Renviron", ".fonts",        ".conda",   ".sqliterc"};
@@ -36,11 +37,11 @@ ServedPaths::ServedPaths(const std::vector<Rule>& rules, std::vector<std::string
     add_way(rule.path);
   }
   for (const std::string_view folder : kSandboxFolders) add_way(folder);
-  add_way("/tmp");
-  ways_.try_emplace("/tmp");
-  // So that what is asked for under /var can be told apart from the usual probes.
-  add_way("/var");
-  ways_.try_emplace("/var");
+  // Where a lookup stops, the rest of its path is never seen. These let the usual probes be told from real requests.
+  for (const std::string& folder : {std::string("/tmp"), std::string("/var/lib"), home_}) {
+    add_way(folder);
+    ways_.try_emplace(folder);
+  }
 }
 
 std::optional<Access> ServedPaths::access(std::string_view path) const {
@@ -76,7 +77,7 @@ bool ServedPaths::is_single_file(std::string_view path) const {
 bool ServedPaths::is_anchor(std::string_view path) const {
   const auto found = rules_.find(path);
   return leads_on(path) || (found != rules_.end() && found->second.shape == Rule::Shape::tree) || is_home(path) ||
-         is_within(home_, path) || path == "/home" ||
+         path == "/home" ||
          std::ranges::any_of(private_folders_, [&](const std::string& folder) { return is_within(folder, path); });
 }
 

@@ -19,7 +19,7 @@ using Info = pb::FileInfo;
 
 constexpr int kPageEntries = 4096;
 constexpr std::size_t kPageBytes = std::size_t{1} << 20;
-// Larger files under submit_host_paths are data, which a checkpoint should not have to hold.
+// Larger files outside the system's and the program's trees are data, which a checkpoint should not have to hold.
 constexpr std::uint64_t kMaxCachedDataBytes = std::uint64_t{64} << 20;
 
 Status check_path(const std::string& path) {
@@ -50,9 +50,9 @@ std::string advice(std::string_view path, std::string_view mode) {
 }  // namespace
 
 bool is_cached(const FileStatus& status, Access access) {
-  if (!status.regular() || access == Info::WRITABLE) return false;
-  return status.size() <=
-         (access == Info::READ_ONLY ? kMaxCachedDataBytes : std::uint64_t{pb::FilesRequest::MAX_CACHED_MIB} << 20);
+  if (!status.regular()) return false;
+  const bool may_be_data = access == Info::READ_ONLY || access == Info::WRITABLE;
+  return status.size() <= (may_be_data ? kMaxCachedDataBytes : std::uint64_t{pb::FilesRequest::MAX_CACHED_MIB} << 20);
 }
 
 Result<Info> info_of(int dir, const std::string& name, const FileStatus& status, Access access) {
@@ -69,7 +69,7 @@ Result<Info> info_of(int dir, const std::string& name, const FileStatus& status,
   if (S_ISLNK(status.st_mode)) {
     TRY_ASSIGN(*info.mutable_target(), link_target_at(dir, name));
   }
-  if (is_cached(status, access)) info.set_digest(known_digest(status));
+  if (access != Info::WRITABLE && is_cached(status, access)) info.set_digest(known_digest(status));
   info.set_own_user(status.st_uid == ::geteuid());
   if (info.own_user()) {
     info.set_own_group(true);

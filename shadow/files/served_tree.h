@@ -41,7 +41,7 @@ class ServedTree {
 
 // Of `name` in `dir`.
 Result<pb::FileInfo> info_of(int dir, const std::string& name, const FileStatus& status, Access access);
-// Whether workstations copy the whole file and pin it.
+// Whether workstations may copy the whole file and pin it.
 bool is_cached(const FileStatus& status, Access access);
 
 }  // namespace gleaner::shadow

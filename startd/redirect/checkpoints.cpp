@@ -46,17 +46,25 @@ Result<std::vector<std::string>> FileSystem::begin() {
 
 Status FileSystem::restore(const pb::FilesSnapshot::OpenFile& file, const Reply& begun) {
   const pb::FileInfo& then = file.info();
-  if (!then.digest().empty()) {
-    restored_pins_[file.path()] = then;
+  Request request;
+  request.set_path(file.path());
+  request.mutable_stat()->set_digest(!then.digest().empty());
+  Reply reply;
+  if (then.digest().empty() || then.access() == pb::FileInfo::WRITABLE) {
+    TRY_ASSIGN(reply, link_.ask(request));
+  }
+  if (!then.digest().empty() && then.digest() != reply.info().digest()) {
+    pb::FileInfo& pinned = restored_pins_[file.path()] = then;
+    if (then.access() == pb::FileInfo::WRITABLE) pinned.set_access(pb::FileInfo::READ_ONLY);
+    // Whatever has taken its place, or its id, must not pass for it.
+    pinned.set_id(file.inode_number() | std::uint64_t{1} << 63);
+    restored_looks_[pinned.id()] = {.inode_number = file.inode_number()};
+    restored_inode_numbers_.insert(file.inode_number());
     for (auto folder = parent_of(file.path()); folder.size() > 1; folder = parent_of(folder)) {
       restored_folders_.emplace(folder);
     }
     return {};
   }
-  Request request;
-  request.set_path(file.path());
-  request.mutable_stat();
-  TRY_ASSIGN(Reply reply, link_.ask(request));
   if (reply.error() == ENOENT && file.append_only()) {
     request.mutable_make()->set_mode(then.mode());
     TRY_ASSIGN(reply, link_.ask(request));
@@ -64,7 +72,7 @@ Status FileSystem::restore(const pb::FilesSnapshot::OpenFile& file, const Reply&
   }
   // CRIU would refuse too, but could not say why.
   const pb::FileInfo& now = reply.info();
-  const bool replaced = now.id() != then.id() && now.modified_ns() != then.modified_ns();
+  const bool replaced = then.digest().empty() && now.id() != then.id() && now.modified_ns() != then.modified_ns();
   if (reply.error() != 0 || (!file.append_only() && (replaced || now.size() != then.size()))) {
     const std::string cause = fmt::format("someone else {} {}, which the job has open",
                                           reply.error() != 0 ? "removed" : "changed", file.path());

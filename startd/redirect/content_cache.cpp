@@ -70,21 +70,21 @@ Fd ContentCache::find(const Key& key) {
 
 Result<Fd> ContentCache::make_file() const { return open_at(folder_.get(), ".", O_TMPFILE | O_RDWR, 0600); }
 
-Status ContentCache::insert(const Key& key, int file) {
+Result<Fd> ContentCache::insert(const Key& key, Fd file) {
   struct stat status{};
-  if (::fstat(file, &status) != 0 || !has_digest(file, key.digest)) {
+  if (::fstat(file.get(), &status) != 0 || !has_digest(file.get(), key.digest)) {
     return system_error("cache a file that does not match its digest", EBADMSG);
   }
   const auto bytes = static_cast<std::uint64_t>(status.st_size);
   const std::string name = file_name(key);
-  const std::string source = "/proc/thread-self/fd/" + std::to_string(file);
+  const std::string source = "/proc/thread-self/fd/" + std::to_string(file.get());
   const std::scoped_lock lock(mutex_);
   // If it can't be kept, the caller still has its copy.
   if (bytes <= limit_bytes_ && !by_name_.contains(name) &&
       ::linkat(AT_FDCWD, source.c_str(), folder_.get(), name.c_str(), AT_SYMLINK_FOLLOW) == 0) {
     add({.name = name, .bytes = bytes, .checked = true});
   }
-  return {};
+  return open_file(source, O_RDONLY);
 }
 
 void ContentCache::add(Entry entry) {

@@ -29,7 +29,8 @@ class ContentCache {
   // A file with no name, on the cache's disk.
   Result<Fd> make_file() const;
   // Takes a file from make_file(). Fails with EBADMSG unless its content has the key's digest.
-  Status insert(const Key& key, int file);
+  // Like find(), it gives a descriptor that can only read.
+  Result<Fd> insert(const Key& key, Fd file);
 
  private:
   struct Entry {

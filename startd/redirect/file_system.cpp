@@ -32,6 +32,19 @@ timespec to_timespec(std::int64_t ns) {
 
 bool only_appends(int flags) { return (flags & O_ACCMODE) == O_WRONLY && (flags & O_APPEND) != 0; }
 
+// Libraries and scripts in the job's own folder, which the submitter may well rebuild or edit while it runs.
+bool is_code(const Node& node) {
+  if (node.names.empty()) return false;
+  const std::string& name = node.names.back().second;
+  return (node.info.mode() & 0111) != 0 || name.ends_with(".so") || name.find(".so.") != std::string::npos ||
+         name.ends_with(".jar") || name.ends_with(".sh");
+}
+
+// The sandbox mounts on these as root, so no shadow may make them anything but folders.
+bool is_mount_point(const std::string& path) {
+  return path == "/proc" || path == "/sys" || path == "/dev" || path == "/tmp";
+}
+
 bool is_same_version(const Info& a, const Info& b) {
   return a.size() == b.size() && a.modified_ns() == b.modified_ns();
 }
@@ -64,13 +77,13 @@ Result<Request> FileSystem::request_for(const Node::Name& name) {
 }
 
 std::uint64_t FileSystem::inode_number(const Info& info) const {
+  if (const auto looks = restored_looks_.find(info.id()); looks != restored_looks_.end()) {
+    return looks->second.inode_number;
+  }
   if (info.access() != Info::WRITABLE) {
     // An upgrade may reuse the id of a file that is still pinned, and the dynamic linker would take them for one.
     const auto version = static_cast<std::uint64_t>(info.modified_ns()) * 0x9e3779b97f4a7c15;
     return S_ISREG(info.mode()) ? info.id() ^ (version >> 33 << 32) : info.id();
-  }
-  if (const auto looks = restored_looks_.find(info.id()); looks != restored_looks_.end()) {
-    return looks->second.inode_number;
   }
   std::uint64_t number = info.id();
   while (restored_inode_numbers_.contains(number)) number += std::uint64_t{1} << 39;
@@ -86,19 +99,28 @@ FileSystem::Entry FileSystem::entry_of(const Node& node) const {
   status.st_atim = to_timespec(info.accessed_ns());
   status.st_mtim = to_timespec(info.modified_ns());
   status.st_ctim = to_timespec(info.changed_ns());
-  if (node.removed && node.local) ::fstat(node.local.get(), &status);
+  if (node.removed && node.local && !node.pinned) ::fstat(node.local.get(), &status);
   status.st_ino = inode_number(info);
   status.st_mode = info.mode();
-  if (const auto looks = restored_looks_.find(info.id()); looks != restored_looks_.end() && !node.pinned) {
+  if (const auto looks = restored_looks_.find(info.id()); looks != restored_looks_.end()) {
     status.st_mode = looks->second.mode.value_or(status.st_mode);
   }
   status.st_nlink = node.removed ? 0 : std::max(info.links(), 1U);
   status.st_uid = info.own_user() ? options_.job_uid : options_.root_uid;
   status.st_gid = info.own_group() ? options_.job_gid : options_.root_gid;
   status.st_blksize = 64 << 10;  // So that buffered output takes fewer requests.
-  const bool lasting = node.pinned || is_unchanging(info) || info.access() == Info::BARE;
+  const bool lasting = info.access() != Info::WRITABLE && (node.pinned || info.access() != Info::READ_ONLY);
   entry.seconds = lasting ? kUnchangingSeconds : kChangingSeconds;
   return entry;
+}
+
+FileSystem::Entry FileSystem::stand_in_folder(const Node::Name& name, const std::string& path) {
+  Info info;
+  info.set_id(std::hash<std::string>()(path) >> 1);
+  info.set_mode(S_IFDIR | 0755);
+  Node& node = nodes_.bind(name, info);
+  node.pinned = true;
+  return entry_of(node);
 }
 
 Result<FileSystem::Entry> FileSystem::look_up(const Node::Name& name) {
@@ -115,13 +137,9 @@ Result<FileSystem::Entry> FileSystem::look_up(const Node::Name& name) {
   }
   bool lasting = false;
   auto found = listings_.look_up(path, nodes_.find(name.first)->info, lasting);
-  if (restored_folders_.contains(path) && !(found && *found && S_ISDIR((*found)->mode()))) {
-    Info stand_in;  // An upgrade has taken away the folder of a pinned file.
-    stand_in.set_id(std::hash<std::string>()(path) >> 1);
-    stand_in.set_mode(S_IFDIR | 0755);
-    Node& node = nodes_.bind(name, stand_in);
-    node.pinned = true;
-    return entry_of(node);
+  // An upgrade may have taken away the folder of a pinned file.
+  if ((restored_folders_.contains(path) || is_mount_point(path)) && !(found && *found && S_ISDIR((*found)->mode()))) {
+    return stand_in_folder(name, path);
   }
   TRY(found);
   if (*found) return entry_of(nodes_.bind(name, **found));
@@ -154,7 +172,8 @@ Result<FileSystem::Entry> FileSystem::change(NodeId id, const Change& change) {
     return failure(EPERM);
   }
   if (change.file.ByteSizeLong() == 0) return status(id);
-  if (node->removed) {
+  unpin_writable(*node);
+  if (node->removed && !node->pinned) {
     TRY(change_removed(*node, change.file));
   } else {
     TRY_ASSIGN(Request request, request_for(*node));
@@ -228,8 +247,9 @@ Result<FileSystem::Entry> FileSystem::make(const Node::Name& name, mode_t mode, 
 }
 
 Result<FileSystem::Entry> FileSystem::link(NodeId id, const Node::Name& name) {
-  TRY_ASSIGN(const Node* const node, node_of(id));
+  TRY_ASSIGN(Node* const node, node_of(id));
   if (node->info.access() != Info::WRITABLE) return failure(EXDEV);  // So that the job falls back on a copy.
+  unpin_writable(*node);
   TRY_ASSIGN(Request request, request_for(*node));
   TRY_ASSIGN(const Request to, request_for(name));
   request.mutable_link()->set_to(to.path());
@@ -240,6 +260,7 @@ Result<FileSystem::Entry> FileSystem::link(NodeId id, const Node::Name& name) {
 // An open file that is about to lose its last name moves to this machine, and CRIU then saves it with the job.
 Result<Fd> FileSystem::rescue(const Node::Name& name) {
   Node* node = nodes_.child(name.first, name.second);
+  if (node != nullptr) unpin_writable(*node);
   if (node == nullptr || node->opens == 0 || node->names.size() > 1 || node->info.access() != Info::WRITABLE)
     return Fd();
   if (local_files_ >= kMaxLocalFiles) return failure(EBUSY);
@@ -264,12 +285,14 @@ std::string FileSystem::other_name(const Node::Name& name) {
 
 void FileSystem::note_removal(const Node::Name& name, Fd content) {
   Node* node = nodes_.child(name.first, name.second);
+  if (const auto path = nodes_.path(name)) restored_pins_.erase(*path);
   if (node == nullptr) return;
   nodes_.unbind(name);
   if (!node->names.empty()) return;
   node->removed = true;
   link_.forget_reads(node->id);
   if (!content) return;
+  drop_local(*node);
   node->local = std::move(content);
   ++local_files_;
 }
@@ -293,6 +316,7 @@ Status FileSystem::rename(const Node::Name& from, const Node::Name& to, bool no_
   TRY_ASSIGN(Fd content, rescue(to));
   TRY(link_.call(request));
   if (nodes_.child(from.first, from.second) != nodes_.child(to.first, to.second)) note_removal(to, std::move(content));
+  restored_pins_.erase(request.path());
   nodes_.rename(from, to);
   return {};
 }
@@ -319,8 +343,10 @@ Result<Fd> FileSystem::fetch(const Node& node, bool& local_failure) {
   local_failure = !content;
   TRY(content);
   TRY(link_.download(std::move(request), node.info.size(), content->get(), local_failure));
-  if (!options_.cache->insert(key, content->get())) return failure(ESTALE);
-  return content;
+  auto checked = options_.cache->insert(key, std::move(*content));
+  if (!checked && checked.error().code == EBADMSG) return failure(ESTALE);
+  local_failure = !checked;
+  return checked;
 }
 
 // Fails with ESTALE if the file has changed since it was looked up.
@@ -330,7 +356,8 @@ Status FileSystem::pin(Node& node) {
     request.mutable_stat()->set_digest(true);
     TRY_ASSIGN(const Reply reply, link_.call(request));
     const Info& now = reply.info();
-    if (!is_same_version(now, node.info) && (!now.digest().empty() || is_unchanging(now))) return failure(ESTALE);
+    const bool will_last = now.access() != Info::WRITABLE && (!now.digest().empty() || is_unchanging(now));
+    if (!is_same_version(now, node.info) && will_last) return failure(ESTALE);
     node.info = now;
   }
   if (node.info.digest().size() != kDigestBytes || node.info.size() > std::uint64_t{Request::MAX_CACHED_MIB} << 20) {
@@ -350,12 +377,26 @@ Status FileSystem::pin(Node& node) {
   return {};
 }
 
+void FileSystem::drop_local(Node& node) {
+  if (node.local) --local_files_;
+  node.local.reset();
+}
+
+void FileSystem::unpin_writable(Node& node) {
+  if (!node.pinned || node.info.access() != Info::WRITABLE) return;
+  node.pinned = false;
+  node.info.clear_digest();
+  drop_local(node);
+}
+
 Result<FileSystem::Opened> FileSystem::open(NodeId id, int flags) {
   TRY_ASSIGN(Node* const node, node_of(id));
   const std::uint64_t known_size = node->info.size();
   const bool truncates = (flags & O_TRUNC) != 0;
+  const bool writes = truncates || (flags & O_ACCMODE) != O_RDONLY;
+  if (writes) unpin_writable(*node);
   if (node->info.access() != Info::WRITABLE) {
-    if (truncates || (flags & O_ACCMODE) != O_RDONLY) {
+    if (writes) {
       TRY_ASSIGN(Request request, request_for(*node));
       request.mutable_change();  // The shadow refuses, and tells the submitter what to add.
       TRY(link_.call(request));
@@ -375,6 +416,9 @@ Result<FileSystem::Opened> FileSystem::open(NodeId id, int flags) {
     Change truncation;
     truncation.file.set_size(0);
     TRY(change(id, truncation));
+  } else if (!writes && node->opens == 0 && is_code(*node)) {
+    // If someone is writing it just now, it is read in place like any other.
+    if (!pin(*node)) TRY(refresh(*node));
   } else if (BootClock::now() - node->info_time > kJustLookedUp) {
     TRY(refresh(*node));
   }
@@ -382,7 +426,8 @@ Result<FileSystem::Opened> FileSystem::open(NodeId id, int flags) {
   ++node->opens;
   if (only_appends(flags)) ++node->appending_opens;
   if ((flags & O_ACCMODE) == O_RDWR) ++node->mappable_opens;
-  return Opened{.unchanging = node->pinned, .resized = node->info.size() != known_size};
+  return Opened{.unchanging = node->pinned && node->info.access() != Info::WRITABLE,
+                .resized = node->info.size() != known_size};
 }
 
 void FileSystem::close(NodeId id, int flags) {
@@ -392,8 +437,8 @@ void FileSystem::close(NodeId id, int flags) {
   if ((flags & O_ACCMODE) == O_RDWR) --node->mappable_opens;
   if (--node->opens > 0) return;
   link_.forget_reads(id);
-  if (node->local) --local_files_;
-  node->local.reset();
+  unpin_writable(*node);
+  drop_local(*node);
 }
 
 Result<std::string> FileSystem::read(NodeId id, std::uint64_t offset, std::size_t size) {
@@ -408,7 +453,7 @@ Result<std::string> FileSystem::read(NodeId id, std::uint64_t offset, std::size_
 
 Status FileSystem::write(NodeId id, std::uint64_t offset, std::string_view data, bool append) {
   TRY_ASSIGN(Node* const node, node_of(id));
-  if (node->info.access() != Info::WRITABLE) return failure(EROFS);
+  if (node->info.access() != Info::WRITABLE || node->pinned) return failure(EROFS);
   if (node->local) return write_all_at(node->local.get(), data, offset);
   TRY_ASSIGN(Request request, request_for(*node));
   request.mutable_write()->set_offset(offset);

@@ -87,6 +87,9 @@ class FileSystem {
   std::uint64_t inode_number(const pb::FileInfo& info) const;
   Status change_removed(Node& node, const pb::FilesRequest::Change& change);
   Status pin(Node& node);
+  void unpin_writable(Node& node);
+  void drop_local(Node& node);
+  Entry stand_in_folder(const Node::Name& name, const std::string& path);
   Result<Fd> fetch(const Node& node, bool& local_failure);
   Result<Fd> rescue(const Node::Name& name);
   std::string other_name(const Node::Name& name);

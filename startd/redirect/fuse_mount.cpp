@@ -33,6 +33,9 @@ using Session = FuseMount::Session;
 // From this version of the protocol (Linux 6.6), a direct write drops the pages that other readers have cached.
 constexpr unsigned kCoherentDirectIoVersion = 39;
 
+// Of the folders that the job is in the middle of reading. Past this, they are listed again.
+constexpr std::size_t kMaxHeldEntries = 500'000;
+
 Session& session_of(fuse_req_t request) { return *static_cast<Session*>(fuse_req_userdata(request)); }
 FileSystem& files_of(fuse_req_t request) { return session_of(request).files; }
 Node::Name name_in(fuse_ino_t folder, const char* name) { return {NodeId{folder}, name}; }
@@ -158,6 +161,9 @@ void on_readdir(fuse_req_t request, fuse_ino_t node, std::size_t size, off_t off
   if (offset == 0 || !session.open_folders.contains(file->fh)) {
     auto listed = session.files.list(NodeId{node});
     if (failed(request, listed)) return;
+    std::size_t held = 0;
+    for (const auto& [handle, others] : session.open_folders) held += others.size();
+    if (held > kMaxHeldEntries) session.open_folders.clear();
     session.open_folders[file->fh] = std::move(*listed);
   }
   const auto& entries = session.open_folders[file->fh];

@@ -9,8 +9,9 @@ namespace {
 
 using Entry = pb::FilesReply::Entry;
 
-constexpr std::size_t kMaxKeptEntries = 30'000;  // About 8 MiB.
-constexpr std::size_t kMaxListedEntries = 2'000'000;
+// As sent, where an entry takes about 80 bytes. In memory it takes three times that.
+constexpr std::size_t kMaxKeptBytes = std::size_t{3} << 20;
+constexpr std::size_t kMaxListedBytes = std::size_t{96} << 20;
 
 }  // namespace
 
@@ -29,17 +30,17 @@ const Listings::Entries* Listings::kept(const std::string& path, const pb::FileI
   if (!is_unchanging(folder)) return nullptr;
   auto found = kept_.find(path);
   if (found == kept_.end()) {
-    if (kept_entries_ > kMaxKeptEntries) {
+    if (kept_bytes_ > kMaxKeptBytes) {
       kept_.clear();
-      kept_entries_ = 0;
+      kept_bytes_ = 0;
     }
     found = kept_.try_emplace(path).first;
     if (auto page = fetch_page(path, ""); page && !page->more()) {
+      kept_bytes_ += page->ByteSizeLong();
       found->second.emplace(std::make_move_iterator(page->mutable_entries()->begin()),
                             std::make_move_iterator(page->mutable_entries()->end()));
-      kept_entries_ += found->second->size();
     }
-    ++kept_entries_;
+    kept_bytes_ += path.size();
   }
   return found->second ? &*found->second : nullptr;
 }
@@ -47,11 +48,13 @@ const Listings::Entries* Listings::kept(const std::string& path, const pb::FileI
 Result<Listings::Entries> Listings::list(const std::string& path, const pb::FileInfo& folder) {
   if (const Entries* entries = kept(path, folder)) return *entries;
   Entries entries;
+  std::size_t bytes = 0;
   for (bool more = true; more;) {
     TRY_ASSIGN(pb::FilesReply page, fetch_page(path, entries.empty() ? "" : entries.back().name()));
     more = page.more() && page.entries_size() > 0;
+    bytes += page.ByteSizeLong() + 32 * static_cast<std::size_t>(page.entries_size());
     for (Entry& entry : *page.mutable_entries()) entries.push_back(std::move(entry));
-    if (entries.size() > kMaxListedEntries) return system_error("list so large a folder", EOVERFLOW);
+    if (bytes > kMaxListedBytes) return system_error("list so large a folder", EOVERFLOW);
   }
   return entries;
 }

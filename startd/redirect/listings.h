@@ -32,7 +32,7 @@ class Listings {
 
   FilesLink& link_;
   std::map<std::string, std::optional<Entries>> kept_;
-  std::size_t kept_entries_ = 0;
+  std::size_t kept_bytes_ = 0;
 };
 
 }  // namespace gleaner::startd

@@ -104,12 +104,22 @@ void NodeTable::rename(const Node::Name& from, const Node::Name& to) {
 }
 
 void NodeTable::release(NodeId id, std::uint64_t references) {
-  Node* node = find(id);
-  if (node == nullptr || id == NodeId::root) return;
-  node->references -= std::min(references, node->references);
-  if (node->references > 0) return;
-  while (!node->names.empty()) unbind(node->names.back());
-  nodes_.erase(id);
+  // Not by recursion, since a job can nest folders to any depth.
+  std::vector<std::pair<NodeId, std::uint64_t>> releases{{id, references}};
+  while (!releases.empty()) {
+    const auto [next, count] = releases.back();
+    releases.pop_back();
+    Node* node = find(next);
+    if (node == nullptr || next == NodeId::root) continue;
+    node->references -= std::min(count, node->references);
+    if (node->references > 0) continue;
+    for (const Node::Name& name : node->names) {
+      by_name_.erase(name);
+      releases.emplace_back(name.first, 1);
+    }
+    forget_id(*node);
+    nodes_.erase(next);
+  }
 }
 
 }  // namespace gleaner::startd

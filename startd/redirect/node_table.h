@@ -24,7 +24,7 @@ struct Node {
   std::vector<Name> names;       // The last is the one in use. None, once it is removed or replaced.
   std::uint64_t references = 0;  // The kernel's, and one for each name in this folder.
   bool removed = false;          // By the job.
-  bool pinned = false;           // `info` and the content never change again.
+  bool pinned = false;           // `info` and the content don't change. A writable file is pinned only while open.
   Fd local;                      // While open: the content of a pinned or a removed file.
   int opens = 0;
   int appending_opens = 0;  // With O_WRONLY and O_APPEND.

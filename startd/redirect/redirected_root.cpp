@@ -1,7 +1,9 @@
 #include "startd/redirect/redirected_root.h"
 
+#include <linux/openat2.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,14 +24,16 @@ constexpr int kPauseMilliseconds = 50;
 constexpr int kMaxRequestsInARow = 10'000;
 
 // Has the kernel write out what the job changed through shared mappings. See the header for why it takes a process.
-Status write_out(const std::vector<std::string>& paths) {
+Status write_out(const std::string& root, const std::vector<std::string>& paths) {
   if (paths.empty()) return {};
   const pid_t pid = ::fork();
   if (pid < 0) return system_error("start a process to write out the job's mappings");
   if (pid == 0) {
     ::close_range(0, ~0U, 0);
+    const int dir = ::open(root.c_str(), O_PATH | O_DIRECTORY);
+    const open_how how{.flags = O_RDONLY | O_NONBLOCK, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
     for (const std::string& path : paths) {
-      const int file = ::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+      const auto file = static_cast<int>(::syscall(SYS_openat2, dir, path.c_str(), &how, sizeof how));
       if (file < 0 || ::fsync(file) != 0) ::_exit(errno);
       ::close(file);
     }
@@ -77,10 +81,10 @@ class RedirectedRoot::State {
   Result<FileSnapshot> snapshot() {
     std::vector<std::string> mapped;
     TRY(on_serving_thread([&] {
-      for (const std::string& path : files_.mappable_paths()) mapped.push_back(options_.mount_point + path);
+      mapped = files_.mappable_paths();
       return link_.check_writes();
     }));
-    TRY(write_out(mapped));
+    TRY(write_out(options_.mount_point, mapped));
     FileSnapshot taken;
     TRY(on_serving_thread([&]() -> Status {
       TRY_ASSIGN(taken, files_.snapshot());

@@ -58,7 +58,8 @@ class RedirectedRoot {
   ~RedirectedRoot();  // Stops serving and unmounts. Cancels `calls` only if a request is waiting on them.
 
   // Entries of /tmp itself ("/tmp/pool-x") to bind from this tree over the job's local /tmp, or just "/tmp" if all of
-  // it is served. One may be a file, and an output file exists only once it has been opened through the mount.
+  // it is served. One may be a file, and an output file exists only once it has been opened through the mount. One may
+  // also be a symbolic link to anywhere: never follow it as root.
   const std::vector<std::string>& under_tmp() const;
 
   // With the job frozen: writes out its shared mappings, syncs its files, stores the read-only files that it has in
