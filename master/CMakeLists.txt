@@ -1,10 +1,5 @@
 gleaner_library(master LINK gleaner_wire)
 
 add_executable(gleanerd main.cpp)
-target_link_libraries(gleanerd PRIVATE gleaner_master)
-foreach(daemon collector negotiator schedd shadow startd)
-  if(TARGET gleaner_${daemon} AND EXISTS ${PROJECT_SOURCE_DIR}/${daemon}/daemon.cpp)
-    target_link_libraries(gleanerd PRIVATE gleaner_${daemon})
-    target_compile_definitions(gleanerd PRIVATE HAVE_${daemon})
-  endif()
-endforeach()
+target_link_libraries(gleanerd PRIVATE gleaner_master gleaner_collector gleaner_negotiator gleaner_schedd gleaner_shadow
+                                       gleaner_startd)

@@ -8,23 +8,13 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#ifdef HAVE_collector
 #include "collector/daemon.h"
-#endif
 #include "master/pool_command.h"
 #include "master/supervisor.h"
-#ifdef HAVE_negotiator
 #include "negotiator/daemon.h"
-#endif
-#ifdef HAVE_schedd
 #include "schedd/daemon.h"
-#endif
-#ifdef HAVE_shadow
 #include "shadow/daemon.h"
-#endif
-#ifdef HAVE_startd
 #include "startd/daemon.h"
-#endif
 #include "wire/daemon.h"
 
 namespace gleaner {
@@ -44,19 +34,11 @@ struct Entry {
   int (*run)(wire::Daemon&);
 };
 
-const std::vector<Entry> kDaemons = {
-#ifdef HAVE_collector
+constexpr Entry kDaemons[] = {
     {"collector", collector::run},
-#endif
-#ifdef HAVE_negotiator
     {"negotiator", negotiator::run},
-#endif
-#ifdef HAVE_schedd
     {"schedd", schedd::run},
-#endif
-#ifdef HAVE_startd
     {"startd", startd::run},
-#endif
 };
 
 int run_master() {
@@ -87,11 +69,9 @@ int dispatch(const std::string& role, const std::vector<std::string>& arguments)
     return 0;
   }
   if (role == "master" && arguments.empty()) return run_master();
-#ifdef HAVE_shadow
   if (role == "shadow" && arguments.empty()) return shadow::run();
-#endif
   const bool named = arguments.size() == 2 && arguments[0] == "--local-name";
-  const auto entry = std::ranges::find(kDaemons, role, &Entry::name);
+  const Entry* entry = std::ranges::find(kDaemons, role, &Entry::name);
   if (entry != std::end(kDaemons) && (named || arguments.empty())) return run_daemon(*entry, named ? arguments[1] : "");
   fmt::print(stderr, "{}", kHelp);
   return 2;
