@@ -74,21 +74,21 @@ class World {
     slots_.emplace(settings_, must(startd::read_layout(config_, 1 << 20)), classad::ClassAd(), now().wall);
     claims_.emplace(settings_, *slots_,
                     [this] { return startd::Claims::Secret{ClaimId{++last_claim_}, std::string(32, 'k')}; });
-    claims_->recall("home", "home:9618", now());
+    claims_->recall("home", schedd.context().settings.address, now());
   }
 
   void connect() {
     if (linked_) return;
     schedd_turn();
     linked_ = true;
-    claims_->recall("home", "home:9618", now());
+    claims_->recall("home", schedd.context().settings.address, now());
     claims_->link_opened("home", now());
     startd_acts();
   }
 
   void pass(std::chrono::seconds time) {
     schedd.pass(time);
-    claims_->recall("home", "home:9618", now());
+    claims_->recall("home", schedd.context().settings.address, now());
     claims_->advance(now());
     startd_acts();
   }
@@ -186,7 +186,7 @@ TEST(ClaimProtocol, EveryJobFinishesExactlyOnceWhateverBreaks) {
     for (int step = 0; step < 50'000 && (step < 400 || world.schedd.queue().totals() != Totals()); ++step)
       world.step(step < 400);
     world.schedd.turn();
-    ASSERT_EQ(world.schedd.history().size(), World::kJobs);
+    ASSERT_EQ(world.schedd.history().size(), World::kJobs) << world.schedd.log;
     for (int proc = 0; proc < World::kJobs; ++proc) {
       const JobId id{1, proc};
       EXPECT_EQ(world.committed[id].size(), 1) << id.text();
