@@ -23,6 +23,14 @@ Totals totals_of(const Queue& queue, const std::string& owner) {
   return found == queue.totals_by_owner().end() ? Totals() : found->second;
 }
 
+// So that a tool can tell the jobs that late materialization holds back from those that are done.
+classad::ClassAd with_next_proc(const Job& job) {
+  classad::ClassAd ad = job.ad;
+  const std::int64_t total = ad.get_int(attr::kTotalSubmitProcs).value_or(0);
+  ad.set("JobMaterializeNextProcId", std::max(total, job.cluster->dormant) - job.cluster->dormant);
+  return ad;
+}
+
 // The one owner whose jobs are all that it can select, if it is so.
 std::optional<std::string> sole_owner(const pb::Selection& selection) {
   if (!selection.ids().empty() || selection.owners_size() != 1) return std::nullopt;
@@ -59,7 +67,11 @@ pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& s
     const std::optional<JobId> rest = queue.scan(selection_, next_job_, kJobsPerTurn, [&](const Job& job) {
       if (job.dormant) return true;
       selected_.add(job.status);
-      add(job.ad, batch);
+      if (job.cluster->dormant > 0) {
+        add(with_next_proc(job), batch);
+      } else {
+        add(job.ad, batch);
+      }
       return !full() && batch_bytes_ < wire::kBatchBytes;
     });
     if (rest && !full()) {
