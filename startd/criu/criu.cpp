@@ -111,6 +111,15 @@ Status replace_id_maps(const std::string& images, const std::vector<IdMapping>& 
   return write_file(path, image, 0600);
 }
 
+// CRIU goes on reading them after it has entered the job's user namespace, through a descriptor of their folder.
+Status make_readable(const std::string& images) {
+  TRY_ASSIGN(const auto names, list_dir(images));
+  for (const std::string& name : names) {
+    if (::chmod(join_path(images, name).c_str(), 0644) != 0) return system_error("open up the image " + name);
+  }
+  return ::chmod(images.c_str(), 0755) == 0 ? Status() : system_error("open up " + images);
+}
+
 // Whether it succeeds or not, CRIU leaves the tree's first process to its own parent. Unreaped, its pid can't be
 // reused.
 std::optional<Child> adopt_only_child() {
@@ -177,6 +186,7 @@ Status Criu::dump(const CriuJob& job, pid_t init) const {
 
 Result<Child> Criu::restore(const CriuJob& job, const Restore& restore) const {
   TRY(replace_id_maps(job.images, restore.ids));
+  TRY(make_readable(job.images));
   Command launch = command("restore", job);
   launch.cgroup = job.cgroup->fd();  // What it restores stays where it was born.
   launch.fds = {{3, restore.new_pipe}};

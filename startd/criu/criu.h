@@ -23,7 +23,7 @@ struct ExternalMount {
 
 // What a dump and a restore both need.
 struct CriuJob {
-  std::string images;  // A folder that root alone can reach.
+  std::string images;  // A folder inside one that is root's alone.
   std::string logs;    // Another, for CRIU's own files.
   std::vector<ExternalMount> mounts;
   const Cgroup* cgroup = nullptr;

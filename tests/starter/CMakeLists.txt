@@ -1,0 +1,1 @@
+gleaner_test(starter LINK gleaner_starter)

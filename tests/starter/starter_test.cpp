@@ -1,0 +1,244 @@
+// Real jobs in real sandboxes. None of them has a file to transfer, so the shadow is never needed.
+#include "startd/starter/starter.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "job/arguments.h"
+#include "job/attributes.h"
+#include "startd/sandbox/sandbox.h"
+#include "tests/support/testing.h"
+
+namespace gleaner::startd {
+namespace {
+
+namespace attr = job::attr;
+using test::eventually;
+using test::must;
+using testing::HasSubstr;
+
+// The submitter is nobody if we are root, and otherwise ourselves.
+class StarterTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    ::chmod(dir_.path().c_str(), 0777);
+    must(wire::create_authority(dir_ / "authority"));
+    must(wire::issue_credentials(dir_ / "authority", "ws", {wire::Role::workstation}, dir_ / "host"));
+    const std::string settings =
+        fmt::format("LOCAL_DIR = {}\nJOB_INIT = {}/gleaner-init\nUID_DOMAIN = here\nJOB_IDLE_PRIORITY = False\n",
+                    dir_ / "local", test::bin_dir());
+    workstation_ = must(
+        Workstation::open(must(config::Config::from_text(settings)), must(wire::Credentials::load(dir_ / "host"))));
+    starter_ = std::make_unique<Starter>(*workstation_, wire::ShadowRoute{{"127.0.0.1", 0}},
+                                         [this](const job::RunId&, pb::Report report) {
+                                           const std::lock_guard lock(mutex_);
+                                           reports_.push_back(std::move(report));
+                                         });
+  }
+
+  RunSpec script(const std::string& text) {
+    RunSpec spec{.run = {{1, 0}, ++runs_}, .trusted_submit_host = true};
+    spec.job.set(attr::kOwner, submitter_.name);
+    spec.job.set(attr::kUser, submitter_.name + "@here");
+    spec.job.set(attr::kCmd, "/bin/sh");
+    spec.job.set(attr::kArguments, job::encode_words({"-c", text}));
+    spec.job.set(attr::kIwd, dir_.path());
+    spec.job.set(attr::kOut, "out");
+    spec.job.set(attr::kShouldTransferFiles, "NO");
+    return spec;
+  }
+
+  // Skips other reports, but never the end.
+  pb::Report await(pb::Report::EventCase event) {
+    pb::Report found;
+    EXPECT_TRUE(eventually([&] {
+      const std::lock_guard lock(mutex_);
+      for (; !reports_.empty(); reports_.pop_front()) {
+        found = reports_.front();
+        if (found.event_case() != event && !found.has_end()) continue;
+        reports_.pop_front();
+        return true;
+      }
+      return false;
+    }));
+    EXPECT_EQ(found.event_case(), event) << found.end().reason();
+    return found;
+  }
+
+  pb::RunEnd run(RunSpec spec) {
+    starter_->start(std::move(spec));
+    return await(pb::Report::kEnd).end();
+  }
+
+  void start_and_await_output(RunSpec spec, const std::string& output) {
+    starter_->start(std::move(spec));
+    await(pb::Report::kExecuting);
+    ASSERT_TRUE(eventually([&] { return dir_.read("out") == output; }));
+  }
+
+  test::TempDir dir_;
+  Account submitter_ = must(::geteuid() == 0 ? find_account("nobody") : find_account(::geteuid()));
+  std::uint32_t runs_ = 0;
+  std::mutex mutex_;
+  std::deque<pb::Report> reports_;
+  std::unique_ptr<Workstation> workstation_;
+  std::unique_ptr<Starter> starter_;
+};
+
+TEST_F(StarterTest, ReportsExactlyHowEachJobEnded) {
+  const std::pair<const char*, Exit> cases[] = {
+      {"exit 0", {false, 0}},          {"exit 127", {false, 127}},       {"exit 137", {false, 137}},
+      {"kill -9 $$", {true, SIGKILL}}, {"kill -15 $$", {true, SIGTERM}}, {"(exit 3) & sleep 300 & exit 4", {false, 4}}};
+  for (const auto& [text, wanted] : cases) {
+    const pb::RunEnd end = run(script(text));
+    EXPECT_EQ(end.kind(), pb::RunEnd::EXITED) << text << end.reason();
+    EXPECT_EQ((Exit{end.by_signal(), end.exit_code()}), wanted) << text;
+  }
+}
+
+TEST_F(StarterTest, HoldsAJobThatCannotStart) {
+  const struct {
+    const classad::Name& attribute;
+    job::HoldCode code;
+  } cases[] = {{attr::kCmd, job::HoldCode::failed_to_create_process},
+               {attr::kIn, job::HoldCode::unable_to_open_input},
+               {attr::kOut, job::HoldCode::unable_to_open_output},
+               {attr::kIwd, job::HoldCode::iwd_error}};
+  for (const auto& c : cases) {
+    RunSpec spec = script("true");
+    spec.job.set(c.attribute, dir_ / "missing/file");
+    const pb::RunEnd end = run(std::move(spec));
+    EXPECT_EQ(end.kind(), pb::RunEnd::HELD);
+    EXPECT_EQ(end.hold_code(), static_cast<int>(c.code));
+    EXPECT_EQ(end.hold_subcode(), ENOENT);
+    EXPECT_THAT(end.reason(), HasSubstr("missing/file"));
+  }
+}
+
+TEST_F(StarterTest, OpensStreamsWithTheSubmittersRightsAlone) {
+  RunSpec spec = script("true");
+  spec.job.set(attr::kOut, dir_.write("read-only", "precious", 0444));
+  EXPECT_EQ(run(std::move(spec)).hold_subcode(), EACCES);
+  EXPECT_EQ(dir_.read("read-only"), "precious");
+}
+
+TEST_F(StarterTest, GivesEachJobAFreshScratchFolder) {
+  run(script("touch $_CONDOR_SCRATCH_DIR/left"));
+  run(script("id -un; ls -A $_CONDOR_SCRATCH_DIR; grep ^Out $_CONDOR_JOB_AD; grep NoNewPrivs /proc/self/status"));
+  EXPECT_EQ(dir_.read("out"), submitter_.name + "\nOut = \"out\"\nNoNewPrivs:\t1\n");
+}
+
+TEST_F(StarterTest, VacatesASuspendedJobWithItsKillSignal) {
+  RunSpec spec = script("trap 'echo warned; exit 0' USR1; sleep 300 & echo ready; wait");
+  spec.job.set(attr::kKillSig, "SIGUSR1");
+  start_and_await_output(std::move(spec), "ready\n");
+  starter_->order(pb::ORDER_SUSPEND);
+  EXPECT_EQ(await(pb::Report::kSuspendedProcesses).suspended_processes(), 2U);
+  starter_->order(pb::ORDER_VACATE);
+  EXPECT_EQ(await(pb::Report::kEnd).end().kind(), pb::RunEnd::EVICTED);
+  EXPECT_EQ(dir_.read("out"), "ready\nwarned\n");
+}
+
+TEST_F(StarterTest, KillsAFrozenJobWholeAndRunsTheNext) {
+  start_and_await_output(script("exec 9>lock; flock 9; setsid sleep 300 & echo ready; wait"), "ready\n");
+  starter_->order(pb::ORDER_SUSPEND);
+  starter_->order(pb::ORDER_KILL);
+  EXPECT_EQ(await(pb::Report::kEnd).end().kind(), pb::RunEnd::EVICTED);
+  const pb::RunEnd next = run(script("flock --nonblock lock true"));
+  EXPECT_EQ(next.kind(), pb::RunEnd::EXITED);
+  EXPECT_EQ(next.exit_code(), 0) << "a process of the last job still holds the lock";
+}
+
+TEST_F(StarterTest, RestartsAJobThatAsksForACheckpoint) {
+  RunSpec spec = script("echo step; [ $(wc -l <out) = 3 ] || exit 85");
+  spec.job.set(attr::kSuccessCheckpointExitCode, 85);
+  EXPECT_EQ(run(std::move(spec)).exit_code(), 0);
+  EXPECT_EQ(dir_.read("out"), "step\nstep\nstep\n");
+}
+
+TEST_F(StarterTest, ShowsARunningJobsOutputAndUsage) {
+  dir_.write("private", "secret", 0);
+  start_and_await_output(script("head -c 1000000 /dev/urandom >$TMPDIR/data; echo 0123456789; sleep 300"),
+                         "0123456789\n");
+  pb::Peek peek;
+  peek.set_offset(-1);
+  peek.set_limit(4);
+  EXPECT_EQ(starter_->peek(peek).data(), "789\n");
+  EXPECT_EQ(starter_->peek(peek).next_offset(), 11);
+  for (const char* refused : {"private", "../out"}) {
+    peek.set_file(refused);
+    EXPECT_THAT(starter_->peek(peek).problem(), HasSubstr("cannot open")) << refused;
+  }
+  starter_->sample();
+  const pb::Usage usage = await(pb::Report::EVENT_NOT_SET).usage();
+  EXPECT_GT(usage.peak_memory_kib(), 0U);
+  EXPECT_GE(usage.disk_kib(), 900U);
+}
+
+class SandboxTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    host_ = must(SandboxHost::open({.init_program = test::bin_dir() + "/gleaner-init",
+                                    .execute_dir = dir_ / "execute",
+                                    .ids = {0x70000000, 65536},
+                                    .idle_priority = false}));
+    SKIP_UNLESS(host_->missing().empty(), "jobs here lack " + join(host_->missing(), "; "));
+    sandbox_ = must(Sandbox::create(*host_));
+  }
+
+  test::TempDir dir_;
+  std::unique_ptr<SandboxHost> host_;
+  std::unique_ptr<Sandbox> sandbox_;
+};
+
+TEST_F(SandboxTest, HidesTheOwnersFilesAndProcessesFromAStranger) {
+  ::chmod(dir_.path().c_str(), 0755);
+  const std::string owners = dir_.write("diary", "dear diary");
+  const JobUser user = must(sandbox_->stranger());
+  const std::string scratch = must(sandbox_->make_job_dir("scratch", user.account));
+  const std::string text =
+      fmt::format("ls -A /tmp /root; cat {}; echo /proc/[0-9]*; cat /proc/self/oom_score_adj", owners);
+  const Launched job = must(sandbox_->launch(
+      {.path = "/bin/sh", .argv = {"sh", "-c", text}, .dir = sandbox_->dir_seen_by(user) + "/scratch", .output = "out"},
+      user));
+  ASSERT_FALSE(job.await_start());
+  ASSERT_TRUE(job.processes->await_end());
+  EXPECT_EQ(must(read_file(scratch + "/out")), "/root:\n\n/tmp:\n/proc/1 /proc/2\n1000\n");
+  struct stat out{};
+  ASSERT_EQ(::stat((scratch + "/out").c_str(), &out), 0);
+  EXPECT_EQ(out.st_uid, user.ids->job());
+}
+
+TEST_F(SandboxTest, EndsAFrozenJobWhenItsStarterGoes) {
+  const JobUser user = must(sandbox_->stranger());
+  std::optional<Launched> job;
+  std::thread([&] {
+    job = must(sandbox_->launch({.path = "/bin/sleep", .argv = {"sleep", "300"}}, user));
+    ASSERT_FALSE(job->await_start());
+    job->processes->freeze();
+    ASSERT_TRUE(sandbox_->cgroup()->wait_until_frozen(60s));
+  }).join();
+  EXPECT_TRUE(sandbox_->cgroup()->wait_until_empty(60s));
+}
+
+TEST_F(SandboxTest, NeverLeasesAnIdTwice) {
+  const IdRange two_pairs{0x7f000000 + 4 * static_cast<std::uint32_t>(::getpid()), 4};
+  const HostIds first = must(HostIds::lease(two_pairs));
+  {
+    const HostIds second = must(HostIds::lease(two_pairs));
+    EXPECT_NE(first.root(), second.root());
+    EXPECT_FALSE(HostIds::lease(two_pairs));
+  }
+  EXPECT_OK(HostIds::lease(two_pairs));
+}
+
+}  // namespace
+}  // namespace gleaner::startd
