@@ -35,11 +35,11 @@ class Journal {
   // Syncs first. `digests` name the stored contents that the epoch needs.
   Status start_epoch(const std::vector<std::string>& digests);
   Result<std::set<std::string>> needed_digests() const;
-  Status forget_before(std::uint64_t epoch);
+  Status forget_before(std::uint64_t oldest);
   // For an epoch whose records have all been undone.
   Status drop_newest_epoch();
-  // Gives up all records, and makes the files' present state that of `epoch`.
-  Status restart_at(std::uint64_t epoch);
+  // Gives up all records, and makes the files' present state that of this epoch.
+  Status restart_at(std::uint64_t number);
 
   // Keeps a file that is about to be removed: as a hard link if that can be, or else as a copy.
   Status keep(const Place& place, const FileStatus& status, pb::UndoRecord::File& file);
