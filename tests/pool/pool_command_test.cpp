@@ -21,7 +21,7 @@ using ::testing::HasSubstr;
 
 Command gleaner_pool(Words words, Words environment = {}) {
   words.insert(words.begin(), {bin_dir() + "/gleaner", "pool"});
-  environment.insert(environment.end(), {"PATH=/usr/bin:/bin", "HOME=/nonexistent"});
+  environment.insert(environment.end(), {"PATH=/usr/bin:/bin", "HOME=/nonexistent", "_CONDOR_JOB_IDLE_PRIORITY=False"});
   return {.argv = std::move(words), .environment = std::move(environment), .parent_death_signal = SIGTERM};
 }
 
@@ -333,6 +333,15 @@ TEST(Master, ObeysOnlyAdministrators) {
     EXPECT_THAT(ran.err, HasSubstr("only the pool's administrators"));
   }
   EXPECT_EQ(row(pool, "schedd").at(3), "0");
+}
+
+TEST(Demo, MovesAJob) {
+  const Captured ran = must(capture({.argv = {source_dir() + "/scripts/demo", bin_dir() + "/.."}}, 280s));
+  ASSERT_EQ(ran.exit, Exit{}) << ran.out << ran.err;
+  EXPECT_THAT(ran.out, HasSubstr("left no process, mount, cgroup or file behind"));
+  const std::size_t excuse = ran.out.find("This machine can't checkpoint");
+  SKIP_UNLESS(excuse == std::string::npos, ran.out.substr(excuse));
+  EXPECT_THAT(ran.out, HasSubstr("it did not start over"));
 }
 
 }  // namespace

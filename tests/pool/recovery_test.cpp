@@ -39,7 +39,7 @@ TEST_P(Crashing, ARunningJobOutlivesIt) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Daemon, Crashing, ::testing::Values("schedd", "shadow", "collector", "negotiator"),
-                         [](const auto& info) { return info.param; });
+                         [](const auto& each) { return each.param; });
 
 TEST(Recovery, AJobOnACrashedWorkstationRunsAgainWithoutWaitingForItsLease) {
   const Pool pool;

@@ -42,11 +42,14 @@ Pool::Pool(const PoolOptions& options)
   ::chmod(scratch_.path().c_str(), 0755);
   Pipe input = must(make_pipe());
   Pipe output = must(make_pipe());
+  Words environment = current_environment();
+  if (!options.idle_priority) environment.emplace_back("_CONDOR_JOB_IDLE_PRIORITY=False");
   // The command says where it is, and lasts until its input ends.
   keeper_.emplace(must(spawn(
       {.argv = {bin_dir() + "/gleanerd", "pool", "run", "--workstations", std::to_string(options.workstations),
                 "--cpus", std::to_string(options.cpus), "--config", scratch_.write("config", options.config), "--user",
                 user_.name, "--", "sh", "-c", R"(printf '%s\n' "$CONDOR_CONFIG" "$PWD" "${PATH%%:*}"; exec cat >&2)"},
+       .environment = std::move(environment),
        .fds = {{0, input.read.get()}, {1, output.write.get()}, {2, STDERR_FILENO}},
        .parent_death_signal = SIGTERM})));
   keep_alive_ = std::move(input.write);

@@ -22,6 +22,7 @@ struct PoolOptions {
   int workstations = 1;
   int cpus = 4;
   std::string config;
+  bool idle_priority = false;  // On a busy machine such jobs can starve.
 };
 
 class Pool {
