@@ -249,7 +249,7 @@ Result<int> run_reschedule(const Arguments& arguments) {
 
 constexpr auto kStatusOptions = with_listing_options({
     {"av|ailable", "", "Show the slots that could take a job now."},
-    {"cl|aimed", "", "Show the slots that are running jobs, and whose."},
+    {"cl|aimed r|un", "", "Show the slots that are running jobs, and whose."},
     {"com|pact", "", "Show a line for each machine."},
     {"stat|e", "", "Show how long each keyboard has been idle, and each slot in its state."},
     {"ja|va", "", "Show the slots that have Java."},
@@ -259,7 +259,7 @@ constexpr auto kStatusOptions = with_listing_options({
     {"subm|itters", "", "Show the users who have jobs."},
     {"n|egotiator", "", "Show the negotiator and its last pass."},
     {"col|lector", "", "Show the collector."},
-    {"m|aster", "", "Show the masters."},
+    {"m|aster", "", "Show the ads that UPDATE_MASTER_AD made."},
     {"ge|neric", "", "Show the ads that UPDATE_AD_GENERIC made."},
     {"an|y", "", "Show ads of every type."},
     {"t|otal totals", "", "Show only the totals."},

@@ -1,0 +1,11 @@
+// The entry points of fmt, compiled into `gleaner` because distributions ship only its shared library.
+#define FMT_HEADER_ONLY
+#include <fmt/format.h>
+
+namespace gleaner::tools {
+
+// Taking a function's address makes the compiler emit it, and the rest of the program then links to that copy.
+extern std::string (*const kFormat)(fmt::string_view, fmt::format_args) = &fmt::vformat;
+extern void (*const kPrint)(std::FILE*, fmt::string_view, fmt::format_args) = &fmt::vprint;
+
+}  // namespace gleaner::tools
