@@ -45,7 +45,7 @@ constexpr Knob kKnobs[] = {
     // Submission and the queue.
     {"QUEUE_SUPER_USERS", "root", "The users who administer the pool and may change anyone's jobs."},
     {"JOB_DEFAULT_REQUESTCPUS", "1", "`request_cpus` for a job that gives none."},
-    {"JOB_DEFAULT_REQUESTMEMORY", "ifThenElse(MemoryUsage =!= undefined, MemoryUsage, 128)", "`request_memory`, in MiB, for a job that gives none."},
+    {"JOB_DEFAULT_REQUESTMEMORY", "max({128, MemoryUsage ?: 0})", "`request_memory`, in MiB, for a job that gives none."},
     {"JOB_DEFAULT_REQUESTDISK", "DiskUsage", "`request_disk`, in KiB, for a job that gives none."},
     {"DEFAULT_UNIVERSE", "", "`universe` for a job that gives none; otherwise vanilla."},
     {"DEFAULT_RANK", "", "`rank` for a job that gives none."},

@@ -1,2 +1,1 @@
-gleaner_test(job LINK gleaner_job)
-add_dependencies(job_tests gleaner)
+gleaner_test(job LINK gleaner_job gleaner_test_pool)
