@@ -30,9 +30,12 @@ struct KnownCause {
 constexpr const char* kCloseConnections = "have the job close its network connections while it computes";
 constexpr const char* kUseVanilla =
     "run it in the vanilla universe, with checkpoint_exit_code if it can save its state";
-constexpr std::array<KnownCause, 8> kKnownCauses{{
+constexpr std::array<KnownCause, 9> kKnownCauses{{
     {"Connected TCP socket", "the job has an open TCP connection", kCloseConnections},
     {"In-flight connection", "the job has an open TCP connection", kCloseConnections},
+    // SO_PASSCRED, which newer kernels refuse on any but a Unix socket.
+    {"Can't get 1:16 opt", "the job has a network socket, and this CRIU can dump none on this kernel",
+     kCloseConnections},
     {"External socket is used", "the job has a Unix socket to a program outside it", kCloseConnections},
     {"half of stream unix", "the job has a Unix socket to a program outside it", kCloseConnections},
     {"fsnotify", "the job watches files with inotify or fanotify", kUseVanilla},

@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <linux/openat2.h>
 #include <sched.h>
+#include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -94,10 +96,23 @@ void make_place_for(int source, const char* target) {
   S_ISDIR(info.st_mode) ? ::mkdir(target, 0755) : ::mknod(target, S_IFREG | 0644, 0);
 }
 
-bool graft(const char* source, const char* target, IfMissing if_missing) {
-  if (if_missing == IfMissing::make_file) ::close(open_without_links(source, O_WRONLY | O_CREAT, 0666));
+bool make_file_as(uid_t user, const char* path) {
+  const int before = ::setfsuid(user);
+  const int file = open_without_links(path, O_WRONLY | O_CREAT, 0666);
+  ::setfsuid(before);
+  end_with_starter();
+  return file >= 0 && ::close(file) == 0;
+}
+
+bool copy_link(const char* source, const char* target) {
+  char text[PATH_MAX]{};
+  return ::readlink(source, text, sizeof text - 1) > 0 && ::symlink(text, target) == 0;
+}
+
+bool graft(const char* source, const char* target, IfMissing if_missing, uid_t job) {
+  if (if_missing == IfMissing::make_file && !make_file_as(job, source) && errno != ELOOP) return false;
   const int from = open_without_links(source);
-  if (from < 0) return if_missing != IfMissing::fail;
+  if (from < 0) return if_missing != IfMissing::fail && (errno == ENOENT || copy_link(source, target));
   if (if_missing != IfMissing::fail) make_place_for(from, target);
   const int to = open_without_links(target);
   const int tree = to < 0 ? -1 : ::open_tree(from, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
@@ -201,7 +216,7 @@ class PlanReader {
       case Op::mount:
         return ::mount(texts[0], texts[1], texts[2], step.first, texts[3]) == 0 || (errno == ENOENT && second != 0);
       case Op::graft:
-        return graft(texts[0], texts[1], static_cast<IfMissing>(first));
+        return graft(texts[0], texts[1], static_cast<IfMissing>(first), step.second);
       case Op::enter_dir:
         return ::chdir(texts[0]) == 0;
       case Op::pivot:

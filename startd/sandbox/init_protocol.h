@@ -14,7 +14,7 @@ inline constexpr int kPlanFd = 4;
 // Each comment gives the step's texts, and then its numbers.
 enum class Op : std::uint32_t {
   mount,                // source, target, type, data; flags, whether a missing target is fine
-  graft,                // source, target; IfMissing. A bind mount that follows no symbolic link.
+  graft,                // source, target; IfMissing, the job's uid. A bind mount that follows no symbolic link.
   enter_dir,            // path
   pivot,                // path: the new root
   restart,              // path: a copy of init, which takes the steps that follow
@@ -30,7 +30,7 @@ enum class Op : std::uint32_t {
   exec,                 // path, arguments, environment; how many arguments
 };
 
-// What to do if a graft's source is not there. Unless it is `fail`, a missing target is made.
+// What to do if a graft's source is not there. Unless it is `fail`, the target is made, and a link is copied.
 enum class IfMissing : std::uint8_t { fail, skip, make_file };
 
 // Followed by `size` bytes: `texts` strings, each ending in a NUL, and padding to a multiple of 8.

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/files.h"
+
 namespace gleaner::startd {
 namespace {
 
@@ -104,6 +106,10 @@ Setback Plan::explain(std::uint32_t failed_step, int code) const {
       return blame("execute " + step.texts[0], HoldCode::failed_to_create_process, exec_remedy(code));
     case Op::mount:
     case Op::graft:
+      if (step.op == Op::graft && static_cast<IfMissing>(step.first) == IfMissing::make_file) {
+        return {system_error(fmt::format("make the output file {}", name_of(step.texts[1])), code),
+                HoldCode::unable_to_open_output};
+      }
       return {system_error(fmt::format("mount {} in the job's sandbox", step.texts[1]), code)};
     case Op::pivot:
       return {system_error("change the job's root folder", code)};

@@ -92,7 +92,9 @@ std::string Sandbox::dir_seen_by(const JobUser& user) const { return hides_from(
 Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
   TRY(make_job_dir("tmp", user.account));
   plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
-  for (const std::string& dir : host_.settings().state_dirs) plan.cover("empty", dir);
+  for (const std::string& dir : host_.settings().state_dirs) {
+    if (!is_within(dir, "/tmp")) plan.cover("empty", dir);
+  }
   for (const char* dir : {"/root", "/run/user", "/media"}) plan.cover("empty", dir);
   for (const char* dir : {"/tmp", "/var/tmp"}) plan.cover("tmp", dir);
   plan.add(Op::mount, {"tmpfs", "/dev/shm", "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
@@ -131,7 +133,7 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user, co
   plan.mount("proc", "empty", "proc", kProcFlags);
   plan.add(Op::graft, {"empty", "root/proc"});
   for (const auto& [source, target, if_missing] : tree.grafts) {
-    plan.add(Op::graft, {source, "root" + target}, static_cast<std::int64_t>(if_missing));
+    plan.add(Op::graft, {source, "root" + target}, static_cast<std::int64_t>(if_missing), user.inner_id);
   }
   plan.add(Op::pivot, {"root"});
   plan.add(Op::restart, {tree.init});

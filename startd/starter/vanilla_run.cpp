@@ -226,7 +226,7 @@ class VanillaRun {
     });
     if (setback && !setback->hold) return end_with(*setback);
     if (setback) {
-      setback->problem.cause = fmt::format("the job {}, and {}", ending.exit.describe(), setback->problem.cause);
+      setback->problem.cause = fmt::format("the program {}, and {}", ending.exit.describe(), setback->problem.cause);
       end.MergeFrom(end_with(*setback));
     }
     end.set_staged_outputs(transfer_->staged_outputs());

@@ -43,12 +43,9 @@ Result<SandboxSettings> read_sandbox_settings(const config::Config& config) {
   TRY(make_dirs(config.text("EXECUTE")));
   settings.execute_dir = real_path(config.text("EXECUTE"));
   settings.cgroup = config.text("JOB_CGROUP");
-  const std::string local = normal_path(config.text("LOCAL_DIR"));
   for (const char* knob : {"EXECUTE", "SPOOL", "LOG", "RUN", "CREDENTIALS_DIR"}) {
-    const std::string dir = normal_path(config.text(knob));
-    if (!is_within(dir, local)) settings.state_dirs.push_back(dir);
+    settings.state_dirs.push_back(real_path(config.text(knob)));
   }
-  settings.state_dirs.push_back(local);
   TRY_ASSIGN(settings.ids, read_id_range(config));
   TRY_ASSIGN(settings.idle_priority, config.boolean("JOB_IDLE_PRIORITY"));
   return settings;
