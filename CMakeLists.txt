@@ -4,7 +4,6 @@ project(Gleaner VERSION 0.1.0 LANGUAGES CXX)
 option(GLEANER_TESTS "Build the tests" ON)
 option(GLEANER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GLEANER_FUZZ "Build the libFuzzer programs in fuzz/, with the sanitizers; needs Clang" OFF)
-option(GLEANER_PCH "Precompile third-party headers" ON)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)

@@ -6,3 +6,4 @@ list(FILTER sources EXCLUDE REGEX "/digest\\.cpp$")
 set_target_properties(gleaner_base PROPERTIES SOURCES "${sources}")
 add_library(gleaner_digest STATIC digest.cpp)
 target_link_libraries(gleaner_digest PUBLIC gleaner_base PRIVATE OpenSSL::Crypto)
+set_source_files_properties(sqlite.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # Tools do not link SQLite.

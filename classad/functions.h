@@ -73,6 +73,10 @@ inline bool is_reference(const Expr& expr) {
 // Error if any is an error, else undefined if any is undefined, else nothing.
 std::optional<Value> exceptional(std::span<const Value> values);
 bool all_strings(std::span<const Value> values);
+// Of a value that is known to be a string.
+inline std::string_view text(const Value& value) { return *value.as_string_view(); }
+
+enum class Summary { sum, average, minimum, maximum };
 
 // A number or a time's seconds, or the number that a string starts with.
 std::optional<double> to_real(const Value& value);

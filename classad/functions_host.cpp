@@ -111,7 +111,7 @@ Value user_map(const Call& call) {
   return call.size() == 4 ? call[3] : Value();
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kHostFunctions[] = {
     {"envV1ToV2", 1, 1, convert_environment},
     {"mergeEnvironment", 0, Function::kMany, merge_environment},
     {"userHome", 1, 2, user_home, Reads::host},
@@ -120,6 +120,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> host_functions() { return kFunctions; }
+std::span<const Function> host_functions() { return kHostFunctions; }
 
 }  // namespace gleaner::classad

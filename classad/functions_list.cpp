@@ -31,8 +31,6 @@ Value member(const Call& call) {
   return Value::of(false);
 }
 
-enum class Summary { sum, average, minimum, maximum };
-
 Value extreme(Op better, const Value& best, const Value& next) {
   const Value& winner = is_true(apply(better, next, best)) ? next : best;
   return best.type() == Type::real || next.type() == Type::real ? Value::of(*winner.as_real()) : winner;
@@ -119,7 +117,7 @@ Value count_matches(const Call& call) {
   return Value::of(count);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kListFunctions[] = {
     {"size", 1, 1, size},
     {"member", 2, 2, member<Op::equal>},
     {"identicalMember", 2, 2, member<Op::is>},
@@ -135,6 +133,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> list_functions() { return kFunctions; }
+std::span<const Function> list_functions() { return kListFunctions; }
 
 }  // namespace gleaner::classad

@@ -17,8 +17,6 @@ using Code = std::shared_ptr<pcre2_code>;
 
 constexpr std::uint32_t kMaxBacktrackingKiB = 16 << 10;
 
-std::string_view text(const Value& value) { return *value.as_string_view(); }
-
 // Never null, which older PCRE2 refuses even for empty text.
 PCRE2_SPTR bytes(std::string_view view) { return reinterpret_cast<PCRE2_SPTR>(view.empty() ? "" : view.data()); }
 
@@ -202,7 +200,7 @@ Value substitute(const Call& call) {
   return call.string(out);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kRegexpFunctions[] = {
     {"regexp", 2, 3, regexp},
     {"regexpMember", 2, 3, regexp_member},
     {"regexps", 3, 4, substitute<false, false>},
@@ -213,7 +211,7 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> regexp_functions() { return kFunctions; }
+std::span<const Function> regexp_functions() { return kRegexpFunctions; }
 
 std::optional<bool> matches_ignoring_case(Evaluator& evaluator, std::string_view pattern, std::string_view subject) {
   return Pattern(evaluator, pattern, "i").search(subject);

@@ -22,7 +22,6 @@ class ByteSet {
   std::bitset<256> bits_;
 };
 
-std::string_view text(const Value& value) { return *value.as_string_view(); }
 int sign(int number) { return static_cast<int>(number > 0) - static_cast<int>(number < 0); }
 
 Value concatenate(const Call& call) {
@@ -174,8 +173,6 @@ Value string_list_size(const Call& call) {
   return Value::of(string_list(call, text(values[0]), delimiters_at(values, 1)).size());
 }
 
-enum class Summary { sum, average, minimum, maximum };
-
 template <Summary kSummary>
 Value string_list_summary(const Call& call) {
   constexpr bool kAdds = kSummary == Summary::sum || kSummary == Summary::average;
@@ -249,7 +246,7 @@ Value string_lists_intersect(const Call& call) {
   return Value::of(count_common(items, untrimmed_list(call, text(values[1]), delimiters), compare_exactly) > 0);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kStringFunctions[] = {
     {"strcat", 0, Function::kMany, concatenate},
     {"join", 0, Function::kMany, join},
     {"substr", 2, 3, substring},
@@ -281,7 +278,7 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> string_functions() { return kFunctions; }
+std::span<const Function> string_functions() { return kStringFunctions; }
 
 std::vector<std::string_view> string_list(const Call& call, std::string_view text, std::string_view delimiters) {
   std::vector<std::string_view> items = untrimmed_list(call, text, delimiters);

@@ -10,7 +10,6 @@ namespace {
 
 using Type = Value::Type;
 
-constexpr int kDay = 86400;
 constexpr std::size_t kCalendarSteps = 64;  // The C library may read the time zone's file.
 
 // Of a number or a time.
@@ -162,7 +161,7 @@ Value day_time(const Call&) {
   return relative_time(static_cast<double>((seconds + local_offset(seconds)) % kDay));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kTimeFunctions[] = {
     {"time", 0, 0, [](const Call&) { return Value::of(current_time()); }, Reads::clock},
     {"currentTime", 0, 0, [](const Call&) { return now(); }, Reads::clock},
     {"timeZoneOffset", 0, 0, [](const Call&) { return relative_time(local_offset(current_time())); }, Reads::clock},
@@ -185,6 +184,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> time_functions() { return kFunctions; }
+std::span<const Function> time_functions() { return kTimeFunctions; }
 
 }  // namespace gleaner::classad

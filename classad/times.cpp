@@ -13,7 +13,6 @@ namespace {
 
 constexpr double kYear0 = -62167219200;
 constexpr double kYear10000 = 253402300800;
-constexpr int kDay = 86400;
 
 std::optional<int> take_digits(std::string_view& text, std::size_t count) {
   if (text.size() < count) return std::nullopt;

@@ -10,6 +10,8 @@
 
 namespace gleaner::classad {
 
+inline constexpr int kDay = 86400;
+
 // `error` outside the years 0 to 9999, or for an offset of more than a day.
 Value absolute_time(double seconds, double offset);
 // `error` past thirty million years, where seconds are no longer exact.

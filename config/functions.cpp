@@ -16,7 +16,6 @@ namespace gleaner::config {
 namespace {
 
 using classad::Value;
-constexpr auto npos = std::string_view::npos;
 
 // The first argument, and everything after its comma.
 struct Arguments {
@@ -26,7 +25,7 @@ struct Arguments {
 
 Arguments split_first(std::string_view arguments) {
   const std::size_t comma = find_unbracketed(arguments, ',');
-  if (comma == npos) return {arguments, std::nullopt};
+  if (comma == std::string::npos) return {arguments, std::nullopt};
   return {arguments.substr(0, comma), arguments.substr(comma + 1)};
 }
 
@@ -40,7 +39,7 @@ Result<Evaluated> evaluate(std::string_view argument, Expander& expander) {
   if (const std::optional<std::int64_t> number = parse_int(text)) return Evaluated{std::move(text), Value::of(*number)};
   const classad::Parsed<classad::Expr> expr = classad::parse_expr(text, classad::Syntax::old);
   if (!expr) return Evaluated{std::move(text), std::nullopt};
-  if (lower(text).find("random") != npos) expander.note_random();
+  if (lower(text).find("random") != std::string::npos) expander.note_random();
   return Evaluated{std::move(text), classad::evaluate(*expr, classad::ClassAd())};
 }
 
@@ -71,7 +70,7 @@ Result<std::string> print_with(std::string_view format, const Value& value) {
   };
   std::string out;
   bool converted = false;
-  for (std::size_t percent = format.find('%'); percent != npos; percent = format.find('%')) {
+  for (std::size_t percent = format.find('%'); percent != std::string::npos; percent = format.find('%')) {
     out += format.substr(0, percent);
     format.remove_prefix(percent + 1);
     if (format.starts_with('%')) {
@@ -140,7 +139,7 @@ Result<std::string> call_env(std::string_view text, Expander& expander) {
   const std::size_t colon = find_unbracketed(text, ':');
   TRY_ASSIGN(const std::string name, expander.expand(text.substr(0, colon)));
   if (const char* value = std::getenv(std::string(trim(name)).c_str())) return std::string(value);
-  return expander.expand(colon == npos ? "UNDEFINED" : text.substr(colon + 1));
+  return expander.expand(colon == std::string::npos ? "UNDEFINED" : text.substr(colon + 1));
 }
 
 // A list given item by item, or by the name of a macro.
@@ -188,7 +187,7 @@ Result<std::string> call_random_integer(std::string_view text, Expander& expande
 // A bare word is a macro's name, even of an empty one. Anything else may be the text itself, as in $Fn(a/b.txt).
 Result<std::string> subject(std::string_view argument, Expander& expander) {
   argument = trim(argument);
-  const bool bare = is_macro_name(argument) && argument.find('.') == npos;
+  const bool bare = is_macro_name(argument) && argument.find('.') == std::string::npos;
   return bare ? expander.named_value(argument) : expander.operand(argument);
 }
 
@@ -219,7 +218,7 @@ std::string_view last_folders(std::string_view dir, std::ptrdiff_t count) {
 }
 
 Result<std::string> file_parts(std::string_view letters, std::string_view argument, Expander& expander) {
-  const auto has = [&](char letter) { return letters.find(letter) != npos; };
+  const auto has = [&](char letter) { return letters.find(letter) != std::string::npos; };
   TRY_ASSIGN(std::string path, subject(argument, expander));
   if (path.size() >= 2 && (path.front() == '"' || path.front() == '\'') && path.back() == path.front()) {
     path = path.substr(1, path.size() - 2);
@@ -233,7 +232,7 @@ Result<std::string> file_parts(std::string_view letters, std::string_view argume
   const std::string_view file = std::string_view(path).substr(dir.size());
   const std::size_t dot = file.rfind('.') == 0 ? file.size() : std::min(file.rfind('.'), file.size());
 
-  std::string out = letters.find_first_of("pdnx") == npos ? path : "";
+  std::string out = letters.find_first_of("pdnx") == std::string::npos ? path : "";
   if (has('p') || has('d')) {
     out += has('p') ? dir : last_folders(dir, std::count(letters.begin(), letters.end(), 'd'));
     if (has('b') && !has('n') && out.ends_with('/')) out.pop_back();
@@ -282,7 +281,8 @@ const Function* find_function(std::string_view name) {
 }  // namespace
 
 bool is_macro_function(std::string_view name) {
-  return find_function(name) || (name.starts_with('F') && lower(name).find_first_not_of("fpduwnxbqa") == npos);
+  return find_function(name) ||
+         (name.starts_with('F') && lower(name).find_first_not_of("fpduwnxbqa") == std::string::npos);
 }
 
 Result<std::string> call_macro_function(std::string_view name, std::string_view arguments, Expander& expander) {

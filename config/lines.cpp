@@ -12,8 +12,6 @@
 namespace gleaner::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 void append_utf8(char32_t code, std::string& out) {
   if (code < 0x80) {
     out += static_cast<char>(code);
@@ -44,7 +42,7 @@ std::optional<std::string> from_utf16(std::string_view bytes, bool big_endian) {
 }
 
 void normalise_line_ends(std::string& text) {
-  if (text.find('\r') == npos) return;
+  if (text.find('\r') == std::string::npos) return;
   std::size_t kept = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] != '\r') {
@@ -108,7 +106,7 @@ Result<std::string> decode_text(std::string bytes, const std::string& file) {
   }
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   normalise_line_ends(bytes);
-  if (const std::size_t zero = bytes.find('\0'); zero != npos) {
+  if (const std::size_t zero = bytes.find('\0'); zero != std::string::npos) {
     const std::string_view before = std::string_view(bytes).substr(0, zero);
     const int line = 1 + static_cast<int>(std::count(before.begin(), before.end(), '\n'));
     return Place{file, line}.problem("this is not a text file: it holds a zero byte",

@@ -21,7 +21,6 @@
 namespace gleaner::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view kSystemFile = "/etc/gleaner/condor_config";
 constexpr std::string_view kEnvironmentPrefix = "_CONDOR_";
 
@@ -117,7 +116,7 @@ class Loader {
   Status read_environment(std::string_view only = {}) {
     for (char** each = environ; *each; ++each) {
       std::string_view entry = *each;
-      if (!istarts_with(entry, kEnvironmentPrefix) || entry.find('=') == npos) continue;
+      if (!istarts_with(entry, kEnvironmentPrefix) || entry.find('=') == std::string::npos) continue;
       const Place place{"the environment variable " + std::string(entry.substr(0, entry.find('=')))};
       entry.remove_prefix(kEnvironmentPrefix.size());
       const std::string_view name = entry.substr(0, entry.find('='));
@@ -132,7 +131,7 @@ class Loader {
     const Macros& macros = state_->macros;
     for (const auto& [name, macro] : macros.table()) {
       const std::string_view knob = macros.unprefixed(name);
-      if (macro.value.find('$') != npos && find_knob(knob)) TRY(macros.value(knob));
+      if (macro.value.find('$') != std::string::npos && find_knob(knob)) TRY(macros.value(knob));
     }
     return config_;
   }
@@ -172,14 +171,14 @@ class Loader {
                         "drop the sign; to publish an attribute, list its name in STARTD_ATTRS"};
     }
     std::string_view text = statement.text;
-    if (text.starts_with('[') && text.find('=') == npos) return {};  // A heading.
+    if (text.starts_with('[') && text.find('=') == std::string::npos) return {};  // A heading.
     if (text.starts_with('@')) text.remove_prefix(1);
     const std::size_t colon = text.find(':');
-    if ((istarts_with(text, "use ") || istarts_with(text, "use\t")) && colon != npos) {
+    if ((istarts_with(text, "use ") || istarts_with(text, "use\t")) && colon != std::string::npos) {
       return use(trim(text.substr(3, colon - 3)), text.substr(colon + 1), statement.place);
     }
     // A name made with macros, as in SLOT_TYPE_$(N) = 25%.
-    if (const std::size_t equals = text.find('='); equals != npos && text.find("$(") < equals) {
+    if (const std::size_t equals = text.find('='); equals != std::string::npos && text.find("$(") < equals) {
       TRY_ASSIGN(const std::string name, state_->macros.expand(trim(text.substr(0, equals))));
       if (is_macro_name(name)) return state_->macros.define(name, trim(text.substr(equals + 1)), statement.place);
     }

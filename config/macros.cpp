@@ -10,7 +10,6 @@
 namespace gleaner::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 // Bounds the time of an expansion whose result stays small.
 constexpr std::size_t kMaxBytesHandled = 4 * kMaxExpandedSize;
 
@@ -29,7 +28,7 @@ class SelfReferences {
 
   Status replace(std::string_view text, std::string& out, std::size_t depth = 0) const {
     if (depth > kMaxMacroDepth) return Diagnostic{fmt::format("macros nest more than {} deep", kMaxMacroDepth)};
-    for (std::size_t at = text.find("$("); at != npos; at = text.find("$(")) {
+    for (std::size_t at = text.find("$("); at != std::string::npos; at = text.find("$(")) {
       const bool match_time = at > 0 && text[at - 1] == '$';
       std::size_t end = at + 2;
       while (end < text.size() && is_macro_name(text.substr(end, 1))) ++end;
@@ -42,7 +41,7 @@ class SelfReferences {
         continue;
       }
       const std::size_t close = closing_bracket(text, at + 1);
-      if (close == npos) break;
+      if (close == std::string::npos) break;
       out += text.substr(0, at);
       const std::string previous = macros_.raw(used);
       out += previous;
@@ -84,7 +83,7 @@ std::size_t closing_bracket(std::string_view text, std::size_t open) {
     if (text[at] == '(') ++depth;
     if (text[at] == ')' && --depth == 0) return at;
   }
-  return npos;
+  return std::string::npos;
 }
 
 std::size_t find_unbracketed(std::string_view text, char wanted) {
@@ -94,12 +93,13 @@ std::size_t find_unbracketed(std::string_view text, char wanted) {
     if (text[at] == '(' || text[at] == '{') ++depth;
     if ((text[at] == ')' || text[at] == '}') && depth > 0) --depth;
   }
-  return npos;
+  return std::string::npos;
 }
 
 std::vector<std::string_view> split_arguments(std::string_view text) {
   std::vector<std::string_view> pieces;
-  for (std::size_t comma = find_unbracketed(text, ','); comma != npos; comma = find_unbracketed(text, ',')) {
+  for (std::size_t comma = find_unbracketed(text, ','); comma != std::string::npos;
+       comma = find_unbracketed(text, ',')) {
     pieces.push_back(trim(text.substr(0, comma)));
     text.remove_prefix(comma + 1);
   }
@@ -192,18 +192,18 @@ Status Expander::append_text(std::string_view text, std::string& out) {
 }
 
 Status Expander::append_references(std::string_view text, std::string& out) {
-  for (std::size_t dollar = text.find('$'); dollar != npos; dollar = text.find('$')) {
+  for (std::size_t dollar = text.find('$'); dollar != std::string::npos; dollar = text.find('$')) {
     out += text.substr(0, dollar);
     text.remove_prefix(dollar);
     std::size_t open = 1;
     while (open < text.size() && is_letter(text[open])) ++open;
     const std::string_view function = text.substr(1, open - 1);
-    std::size_t close = npos;
+    std::size_t close = std::string::npos;
     if (open < text.size() && text[open] == '(' && (function.empty() || is_macro_function(function))) {
       close = closing_bracket(text, open);
-      if (close == npos) TRY(spend(text.size()));
+      if (close == std::string::npos) TRY(spend(text.size()));
     }
-    if (close == npos) {
+    if (close == std::string::npos) {
       const std::size_t literal = text.starts_with("$$") ? 2 : 1;
       out += text.substr(0, literal);
       text.remove_prefix(literal);
@@ -232,13 +232,13 @@ Status Expander::append_reference(std::string_view body, std::string& out) {
   TRY_ASSIGN(const std::string name, expand(body.substr(0, colon)));
   if (!is_macro_name(name)) {  // Someone else's syntax, such as the shell's $(date +%s).
     out += "$(" + name;
-    if (colon != npos) TRY(append_text(body.substr(colon), out));
+    if (colon != std::string::npos) TRY(append_text(body.substr(colon), out));
     out += ')';
     return {};
   }
   const std::size_t before = out.size();
   TRY(append_value(name, out));
-  if (out.size() == before && colon != npos) return append_text(body.substr(colon + 1), out);
+  if (out.size() == before && colon != std::string::npos) return append_text(body.substr(colon + 1), out);
   return {};
 }
 

@@ -10,8 +10,6 @@
 namespace gleaner::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // A line's first word, and what follows it.
 struct Opening {
   std::string_view word, rest;
@@ -133,7 +131,7 @@ Result<std::optional<Statement>> StatementReader::next() {
     }
     if (skipping()) continue;
     const std::size_t colon = rest.find(':');
-    if (colon != npos && is_any_of(word, {"include", "@include", "error", "warning"})) {
+    if (colon != std::string::npos && is_any_of(word, {"include", "@include", "error", "warning"})) {
       const Status done = directive(word, trim(rest.substr(0, colon)), trim(rest.substr(colon + 1)), line->place);
       if (!done) return line->place.locate(done.error());
       continue;

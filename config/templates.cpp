@@ -9,8 +9,6 @@
 namespace gleaner::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // Each expression that follows from another is written in terms of it, so that a later line can replace any one of
 // START, SUSPEND, CONTINUE and PREEMPT and leave the rest making sense.
 constexpr std::string_view kWorkstation = R"(
@@ -117,7 +115,7 @@ constexpr Template kTemplates[] = {
 
 std::string fill_in(std::string_view text, const std::vector<std::string>& arguments) {
   std::string out;
-  for (std::size_t at = text.find("$("); at != npos; at = text.find("$(")) {
+  for (std::size_t at = text.find("$("); at != std::string::npos; at = text.find("$(")) {
     const char digit = text[at + 2];
     if (digit < '1' || digit > '9') {
       out += text.substr(0, at + 2);
@@ -130,7 +128,7 @@ std::string fill_in(std::string_view text, const std::vector<std::string>& argum
     const auto last = body.starts_with('+') || first == arguments.end() ? arguments.end() : first + 1;
     const std::string given = join({first, last}, ", ");
     out += text.substr(0, at);
-    out += given.empty() && body.find(':') != npos ? body.substr(body.find(':') + 1) : given;
+    out += given.empty() && body.find(':') != std::string::npos ? body.substr(body.find(':') + 1) : given;
     text.remove_prefix(close + 1);
   }
   return out.append(text);
@@ -178,7 +176,8 @@ Result<std::vector<std::string>> instantiate_templates(std::string_view category
     std::string_view arguments;
     if (list.starts_with('(')) {
       const std::size_t close = closing_bracket(list, 0);
-      if (close == npos) return Diagnostic{fmt::format("the arguments of {} never end", name), "add a closing bracket"};
+      if (close == std::string::npos)
+        return Diagnostic{fmt::format("the arguments of {} never end", name), "add a closing bracket"};
       arguments = list.substr(1, close - 1);
       list.remove_prefix(close + 1);
     }

@@ -14,7 +14,6 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr std::string_view kSpace = " \t\r\n";
-constexpr auto npos = std::string_view::npos;
 
 std::string doubled(std::string_view text, char quote) {
   std::string out(1, quote);
@@ -30,13 +29,14 @@ std::size_t read_quoted(std::string_view text, std::size_t open, std::string& ou
     out += text[at];
     if (text[at] == quote) ++at;
   }
-  return npos;
+  return std::string::npos;
 }
 
 Result<Words> parse_new_style(std::string_view text) {
   std::string inner;
   const std::size_t close = read_quoted(text, 0, inner);
-  if (close == npos) return Diagnostic{"the opening double quote is never closed", "end the value with \""};
+  if (close == std::string::npos)
+    return Diagnostic{"the opening double quote is never closed", "end the value with \""};
   if (close + 1 < text.size()) {
     return Diagnostic{fmt::format("{} follows the closing double quote", trim(text.substr(close + 1))),
                       R"(quote the whole value once, group words with ', and write "" for a double quote)"};
@@ -55,7 +55,7 @@ Result<Words> checked_variables(Result<Words> variables) {
   TRY(variables);
   for (const std::string& variable : *variables) {
     const std::size_t equals = variable.find('=');
-    if (equals == 0 || equals == npos) {
+    if (equals == 0 || equals == std::string::npos) {
       return Diagnostic{fmt::format("\"{}\" is not of the form NAME=value", variable),
                         R"(put a value with spaces in single quotes, as in environment = "A=1 B='two words'")"};
     }
@@ -64,7 +64,7 @@ Result<Words> checked_variables(Result<Words> variables) {
 }
 
 // A missing attribute is "".
-Result<std::string> text_of(const classad::ClassAd& job, const classad::Name& name) {
+Result<std::string> words_text_of(const classad::ClassAd& job, const classad::Name& name) {
   const classad::Value value = job.evaluate(name);
   if (value.is_undefined()) return std::string();
   if (auto text = value.as_string()) return *std::move(text);
@@ -74,9 +74,9 @@ Result<std::string> text_of(const classad::ClassAd& job, const classad::Name& na
 
 Result<Words> words_of(const classad::ClassAd& job, const classad::Name& new_style, const classad::Name& old_style,
                        Words (*split_old)(std::string_view)) {
-  TRY_ASSIGN(const std::string text, text_of(job, new_style));
+  TRY_ASSIGN(const std::string text, words_text_of(job, new_style));
   if (!text.empty()) return decode_words(text);
-  TRY_ASSIGN(const std::string old_text, text_of(job, old_style));
+  TRY_ASSIGN(const std::string old_text, words_text_of(job, old_style));
   return split_old(old_text);
 }
 
@@ -100,7 +100,7 @@ std::string encode_words(const Words& words) {
   std::string text;
   for (const std::string& word : words) {
     if (!text.empty()) text += ' ';
-    const bool plain = !word.empty() && word.find_first_of(" \t\r\n'") == npos;
+    const bool plain = !word.empty() && word.find_first_of(" \t\r\n'") == std::string::npos;
     text += plain ? word : doubled(word, '\'');
   }
   return text;
@@ -110,7 +110,7 @@ Result<Words> decode_words(std::string_view text) {
   Words words;
   bool in_word = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (kSpace.find(text[at]) != npos) {
+    if (kSpace.find(text[at]) != std::string::npos) {
       in_word = false;
       continue;
     }
@@ -120,7 +120,7 @@ Result<Words> decode_words(std::string_view text) {
       continue;
     }
     const std::size_t close = read_quoted(text, at, words.back());
-    if (close == npos) {
+    if (close == std::string::npos) {
       return Diagnostic{fmt::format("the single quote in {} is never closed", text.substr(at, 40)),
                         "close it; inside single quotes, '' stands for one"};
     }

@@ -19,7 +19,6 @@ namespace {
 
 using Form = QueueStatement::Form;
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view kSeparators = ", \t";
 constexpr std::string_view kForms =
     "write queue N, queue VAR in (a, b), queue VARS from FILE or queue VAR matching *.dat";
@@ -27,14 +26,15 @@ constexpr std::string_view kForms =
 // Takes `word` off the front of `text`, if it stands there whole.
 bool take_word(std::string_view& text, std::string_view word, std::string_view followers = " \t([") {
   if (!istarts_with(text, word)) return false;
-  if (text.size() > word.size() && followers.find(text[word.size()]) == npos) return false;
+  if (text.size() > word.size() && followers.find(text[word.size()]) == std::string::npos) return false;
   text = trim(text.substr(word.size()));
   return true;
 }
 
 // Sets the form, and gives what stands before its keyword and after it.
 std::pair<std::string_view, std::string_view> split_at_keyword(std::string_view text, Form& form) {
-  for (std::size_t at = 0; at != npos; at = text.find_first_not_of(kSeparators, text.find_first_of(kSeparators, at))) {
+  for (std::size_t at = 0; at != std::string::npos;
+       at = text.find_first_not_of(kSeparators, text.find_first_of(kSeparators, at))) {
     std::string_view rest = text.substr(at);
     for (const auto& [word, its_form] :
          {std::pair{"in", Form::in}, {"from", Form::from}, {"matching", Form::matching}}) {
@@ -71,9 +71,9 @@ Result<std::int64_t> parse_count(std::string_view text) {
 // A bracket that holds anything else is the start of a pattern, as in [ab].dat.
 Status take_slice(std::string_view& text, Slice& slice) {
   const std::size_t close = text.find_first_not_of("0123456789:-+ \t", 1);
-  if (!text.starts_with('[') || close == npos || text[close] != ']') return {};
+  if (!text.starts_with('[') || close == std::string::npos || text[close] != ']') return {};
   std::string_view inner = text.substr(1, close - 1);
-  const bool single = inner.find(':') == npos;
+  const bool single = inner.find(':') == std::string::npos;
   if (single && (!parse_int(trim(inner)) || text.find_first_of(" \t(", close) != close + 1)) return {};
   const Diagnostic malformed{fmt::format("[{}] is not a valid slice", inner),
                              "write [START:END] or [START:END:STEP] with a positive step; any part may be left out"};
@@ -83,7 +83,7 @@ Status take_slice(std::string_view& text, Slice& slice) {
     const std::string_view number = trim(inner.substr(0, colon));
     *part = parse_int(number);
     if (!*part && !number.empty()) return malformed;
-    inner = colon == npos ? "" : inner.substr(colon + 1);
+    inner = colon == std::string::npos ? "" : inner.substr(colon + 1);
   }
   slice.step = step.value_or(1);
   if (slice.step < 1 || !inner.empty()) return malformed;
@@ -93,7 +93,7 @@ Status take_slice(std::string_view& text, Slice& slice) {
 
 // Such a word with nothing after it is the name of a file.
 void take_qualifier(std::string_view& text, Form& form) {
-  if (text.find_first_of(" \t(") == npos) return;
+  if (text.find_first_of(" \t(") == std::string::npos) return;
   if (form == Form::from && take_word(text, "table", " \t")) form = Form::from_table;
   if (form != Form::matching) return;
   if (take_word(text, "files", " \t(")) {
@@ -142,8 +142,9 @@ Status add_table(std::string_view rows, std::vector<std::string>& variables, Ite
     }
     std::string item(row);
     std::size_t comma = 0;
-    for (std::size_t i = 1; i < variables.size() && (comma = item.find(',', comma)) != npos; ++i) item[comma] = '\x1F';
-    items.add(comma == npos ? item + '\x1F' : item);
+    for (std::size_t i = 1; i < variables.size() && (comma = item.find(',', comma)) != std::string::npos; ++i)
+      item[comma] = '\x1F';
+    items.add(comma == std::string::npos ? item + '\x1F' : item);
   });
   const auto bad = std::find_if_not(variables.begin(), variables.end(), config::is_macro_name);
   if (bad == variables.end()) return {};
@@ -258,11 +259,12 @@ std::optional<Diagnostic> doubt_about(std::string_view row, std::size_t variable
   };
   if (row.starts_with('#'))
     return doubt("is no comment, and makes a job", "remove it, or skip a first row with from [1:]");
-  if (variables < 2 || row.find('\x1F') != npos) return std::nullopt;
+  if (variables < 2 || row.find('\x1F') != std::string::npos) return std::nullopt;
   const std::size_t first_end = row.find_first_of(kSeparators);
   if (row.find(';') < first_end)
     return doubt("is not split at semicolons", "separate fields with commas, spaces or tabs");
-  if (first_end == npos) return doubt("has only one field", "if it is a title, remove it or skip it with from [1:]");
+  if (first_end == std::string::npos)
+    return doubt("has only one field", "if it is a title, remove it or skip it with from [1:]");
   const std::size_t comma = row.find(',');
   const bool comma_separated = static_cast<std::size_t>(std::count(row.begin(), row.end(), ',')) == variables - 1;
   if (comma_separated && trim(row.substr(0, comma)).size() > first_end) {
@@ -273,12 +275,12 @@ std::optional<Diagnostic> doubt_about(std::string_view row, std::size_t variable
 }
 
 void split_item(std::string_view item, std::vector<std::string>& fields) {
-  const bool by_unit_separator = item.find('\x1F') != npos;
+  const bool by_unit_separator = item.find('\x1F') != std::string::npos;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const bool last = i + 1 == fields.size();
-    const std::size_t end = last ? npos : item.find_first_of(by_unit_separator ? "\x1F" : kSeparators);
+    const std::size_t end = last ? std::string::npos : item.find_first_of(by_unit_separator ? "\x1F" : kSeparators);
     fields[i] = trim(item.substr(0, end));
-    item = end == npos ? "" : trim(item.substr(end));
+    item = end == std::string::npos ? "" : trim(item.substr(end));
     if (item.starts_with(by_unit_separator ? '\x1F' : ',')) item = trim(item.substr(1));
   }
 }

@@ -12,8 +12,6 @@
 namespace gleaner::job {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // The values that one cron field allows.
 struct Field {
   std::uint64_t bits = 0;
@@ -27,12 +25,12 @@ bool add_range(std::string_view text, int least, int most, Field& field) {
   const std::size_t slash = text.find('/');
   const std::string_view range = trim(text.substr(0, slash));
   const std::size_t dash = range.find('-');
-  const std::int64_t step = slash == npos ? 1 : parse_int(trim(text.substr(slash + 1))).value_or(0);
+  const std::int64_t step = slash == std::string::npos ? 1 : parse_int(trim(text.substr(slash + 1))).value_or(0);
   std::int64_t first = least;
   std::int64_t last = most;
   if (range != "*") first = parse_int(trim(range.substr(0, dash))).value_or(-1);
-  if (dash != npos) last = parse_int(trim(range.substr(dash + 1))).value_or(-1);
-  if (range != "*" && dash == npos && slash == npos) last = first;
+  if (dash != std::string::npos) last = parse_int(trim(range.substr(dash + 1))).value_or(-1);
+  if (range != "*" && dash == std::string::npos && slash == std::string::npos) last = first;
   if (step < 1 || step > 64 || first < least || last > most || first > last) return false;
   for (std::int64_t value = first; value <= last; value += step) field.bits |= std::uint64_t{1} << value;
   return true;

@@ -16,10 +16,8 @@ using classad::ClassAd;
 using classad::Expr;
 using classad::Value;
 
-constexpr auto npos = std::string_view::npos;
-
 bool mentions_match(const Expr& expr) {
-  if (const auto value = expr.literal()) return value->as_string_view().value_or("").find("$$(") != npos;
+  if (const auto value = expr.literal()) return value->as_string_view().value_or("").find("$$(") != std::string::npos;
   return std::any_of(expr.operands().begin(), expr.operands().end(), mentions_match);
 }
 
@@ -88,12 +86,12 @@ class Substituter {
   // What the slot supplies is never searched for further $$().
   Result<std::string> in_text(std::string_view text) {
     std::string out;
-    for (std::size_t open = text.find("$$("); open != npos; open = text.find("$$(")) {
+    for (std::size_t open = text.find("$$("); open != std::string::npos; open = text.find("$$(")) {
       out += text.substr(0, open);
       text.remove_prefix(open);
       const bool is_expression = text.starts_with("$$([");
       const std::size_t close = text.find(is_expression ? "])" : ")");
-      if (close == npos) break;
+      if (close == std::string::npos) break;
       TRY_ASSIGN(const std::string value,
                  is_expression ? of_expression(text.substr(4, close - 4)) : of_attribute(text.substr(3, close - 3)));
       out += value;
@@ -120,7 +118,7 @@ class Substituter {
     if (!classad::is_valid_name(name)) return fmt::format("$$({})", body);  // Someone else's syntax.
     Value value = slot_.evaluate(name, &job_);
     if (value.is_undefined() || value.is_error()) {
-      if (colon == npos) {
+      if (colon == std::string::npos) {
         return Diagnostic{fmt::format("cannot expand $$({0}): {1} has no attribute {0}", name, slot_name()),
                           fmt::format("give a default, as in $$({0}:none), or require {0} =!= undefined", name)};
       }

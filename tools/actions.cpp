@@ -213,48 +213,42 @@ constexpr Option kVacateOptions[] = {
 constexpr Option kPrioOptions[] = {{"p", "PRIORITY", "Set the priority."}, kAll, kConstraint, kNameOption, kPoolOption};
 constexpr Option kEditOptions[] = {kConstraint, {"o|wner", "USER", "This user's jobs."}, kNameOption, kPoolOption};
 
-constexpr std::string_view kJobs = "[JOB | CLUSTER | USER]...";
+constexpr std::string_view kJobsUsage = "[JOB | CLUSTER | USER]...";
 
 }  // namespace
 
 extern const Tool kRemoveTool{
-    "condor_rm",    "remove jobs from the queue", kJobs, "A running job is stopped first.",
+    "condor_rm",    "remove jobs from the queue", kJobsUsage, "A running job is stopped first.",
     kRemoveOptions, run_action<kRemove>,
 };
 
 extern const Tool kHoldTool{
     "condor_hold", "put jobs on hold",
-    kJobs,         "A held job leaves its machine, and stays in the queue until it is released or removed.",
+    kJobsUsage,    "A held job leaves its machine, and stays in the queue until it is released or removed.",
     kHoldOptions,  run_action<kHold>,
 };
 
-extern const Tool kReleaseTool{"condor_release", "let held jobs run again", kJobs, "",
+extern const Tool kReleaseTool{"condor_release", "let held jobs run again", kJobsUsage, "",
                                kReleaseOptions,  run_action<kRelease>};
 
 extern const Tool kVacateTool{
-    "condor_vacate_job",
-    "make running jobs leave their machines",
-    kJobs,
-    "A standard job is checkpointed and continues from there. Any other starts over.",
-    kVacateOptions,
-    run_action<kVacate>,
+    "condor_vacate_job", "make running jobs leave their machines",
+    kJobsUsage,          "A standard job is checkpointed and continues from there. Any other starts over.",
+    kVacateOptions,      run_action<kVacate>,
 };
 
 extern const Tool kSuspendTool{
-    "condor_suspend", "freeze running jobs", kJobs, "A suspended job keeps its slot.",
+    "condor_suspend", "freeze running jobs", kJobsUsage, "A suspended job keeps its slot.",
     kPlainOptions,    run_action<kSuspend>,
 };
 
-extern const Tool kContinueTool{"condor_continue", "thaw suspended jobs", kJobs, "",
+extern const Tool kContinueTool{"condor_continue", "thaw suspended jobs", kJobsUsage, "",
                                 kPlainOptions,     run_action<kContinue>};
 
 extern const Tool kCheckpointTool{
-    "condor_checkpoint",
-    "checkpoint standard jobs, and let them run on",
-    kJobs,
-    "The event log reports each checkpoint once it is stored.",
-    kPlainOptions,
-    run_action<kCheckpoint>,
+    "condor_checkpoint", "checkpoint standard jobs, and let them run on",
+    kJobsUsage,          "The event log reports each checkpoint once it is stored.",
+    kPlainOptions,       run_action<kCheckpoint>,
 };
 
 extern const Tool kPrioTool{

@@ -14,7 +14,7 @@ namespace {
 
 using config::Config;
 
-constexpr Option kOptions[] = {
+constexpr Option kConfigValOptions[] = {
     {"ra|w", "", "Print values as they were written, without expanding macros."},
     {"ex|pand", "", "Expand values, also with -dump and -summary."},
     {"ev|aluate", "", "Evaluate values as ClassAd expressions."},
@@ -212,7 +212,7 @@ extern const Tool kConfigValTool{
     .description =
         "Reads this machine's configuration files, and needs no daemon. The status is 1 if a name is not defined.\n\n"
         "`use` lists the templates, or prints one.",
-    .options = kOptions,
+    .options = kConfigValOptions,
     .run = run,
 };
 

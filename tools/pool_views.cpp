@@ -91,8 +91,8 @@ constexpr PoolColumn kDaemons[] = {
 constexpr PoolColumn kAny[] = {{"MyType", -18, "MyType"}, {"TargetType", -18, "TargetType"}, kName};
 
 // In the order of PoolView.
-constexpr std::span<const PoolColumn> kViews[] = {kSlots,      kClaimed,     kStates,  kCompact, kSchedds,
-                                                  kSubmitters, kNegotiators, kDaemons, kAny};
+constexpr std::span<const PoolColumn> kPoolViews[] = {kSlots,      kClaimed,     kStates,  kCompact, kSchedds,
+                                                      kSubmitters, kNegotiators, kDaemons, kAny};
 
 std::string cell(const PoolColumn& column, const ClassAd& ad, UnixTime now) {
   const classad::Name name(column.attribute);
@@ -159,7 +159,7 @@ class PoolTable : public Listing {
  public:
   PoolTable(PoolView view, bool totals_only, Page page)
       : view_(view),
-        columns_(kViews[static_cast<std::size_t>(view)]),
+        columns_(kPoolViews[static_cast<std::size_t>(view)]),
         totals_only_(totals_only),
         page_(std::move(page)) {}
 

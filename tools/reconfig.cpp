@@ -14,7 +14,7 @@ Result<int> run_reconfig(const Arguments&) {
   return 0;
 }
 
-constexpr Option kOptions[] = {{"full", "", ""}};  // Old scripts ask for what always happens.
+constexpr Option kReconfigOptions[] = {{"full", "", ""}};  // Old scripts ask for what always happens.
 
 }  // namespace
 
@@ -24,7 +24,7 @@ extern const Tool kReconfigTool{
     .description =
         "Only the pool's administrators may. A configuration with an error is refused, and the daemons keep the one "
         "that they have. A daemon that would not run before is tried again.",
-    .options = kOptions,
+    .options = kReconfigOptions,
     .run = run_reconfig,
 };
 

@@ -210,7 +210,7 @@ Result<int> run_command(const Arguments& arguments) {
   return status ? *status : kCouldNotRun;
 }
 
-constexpr Option kOptions[] = {
+constexpr Option kRunOptions[] = {
     {"c|pus", "COUNT", "The cores that the command needs."},
     {"m|emory", "SIZE", "The memory that it needs, such as 4GB."},
     {"d|isk", "SIZE", "The scratch space that it needs."},
@@ -234,7 +234,7 @@ extern const Tool kRunTool{
         "Files that it makes in its folder come back to this one. Ctrl-C removes the job.\n\n"
         "The status is 127 if COMMAND is not found, 125 if the job is refused, held or removed, and "
         "128 + N if signal N ends it.",
-    .options = kOptions,
+    .options = kRunOptions,
     .run = run_command,
     .operands_are_a_command = true,
 };

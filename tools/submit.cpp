@@ -162,7 +162,7 @@ Result<int> run_submit(const Arguments& arguments) {
   return submitted ? 0 : 1;
 }
 
-constexpr Option kOptions[] = {
+constexpr Option kSubmitOptions[] = {
     {"t|erse", "", "Print only the first and last job of each cluster."},
     {"v|erbose", "", "Print each job's ad."},
     {"a|ppend", "STATEMENT", "Read this statement just before each queue statement."},
@@ -199,7 +199,7 @@ extern const Tool kSubmitTool{
         "  output = out.$(Process)\n"
         "  log = simulate.log\n"
         "  queue 10",
-    .options = kOptions,
+    .options = kSubmitOptions,
     .run = run_submit,
 };
 

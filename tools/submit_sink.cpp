@@ -17,7 +17,7 @@ namespace {
 using classad::ClassAd;
 
 constexpr std::size_t kMaxSamples = 16;
-constexpr std::size_t kBufferBytes = std::size_t{64} << 10;
+constexpr std::size_t kPendingBytes = std::size_t{64} << 10;
 
 Status check_universe(const ClassAd& ad) {
   if (ad.get_int(job::attr::kJobUniverse) != static_cast<int>(job::Universe::parallel)) return {};
@@ -91,7 +91,7 @@ Status DryRunSink::add_job(job::JobId id, const ClassAd& differences) {
   TRY(CountingSink::add_job(id, differences));
   pending_ += classad::to_long(whole_ads_ || id.proc == 0 ? whole(differences) : differences);
   pending_ += '\n';
-  return pending_.size() < kBufferBytes ? Status() : commit();
+  return pending_.size() < kPendingBytes ? Status() : commit();
 }
 
 Status DryRunSink::commit() {

@@ -11,7 +11,7 @@ namespace {
 
 using job::EventCode;
 
-constexpr std::int32_t kAny = -1;
+constexpr std::int32_t kAnyNumber = -1;
 constexpr std::int64_t kLongestWaitSeconds = std::int64_t{100} * 365 * 86400;
 
 // CLUSTER, CLUSTER.PROC or, as the log has it, CLUSTER.PROC.0.
@@ -27,8 +27,9 @@ class Tally {
   explicit Tally(job::JobId wanted) : wanted_(wanted) {}
 
   bool concerns(job::JobId id) const {
-    return wanted_.cluster == kAny ||
-           (id.cluster == wanted_.cluster && (wanted_.proc == kAny || id.proc == kAny || id.proc == wanted_.proc));
+    return wanted_.cluster == kAnyNumber ||
+           (id.cluster == wanted_.cluster &&
+            (wanted_.proc == kAnyNumber || id.proc == kAnyNumber || id.proc == wanted_.proc));
   }
 
   // A cluster whose jobs appear bit by bit counts as one more job, until it is removed.
@@ -37,7 +38,7 @@ class Tally {
     if (event.code == EventCode::submit || event.code == EventCode::cluster_submit) unfinished_.insert(event.id);
     if (ends_job || event.code == EventCode::cluster_remove) unfinished_.erase(event.id);
     if (ends_job) ++ended_;
-    if (ends_job && wanted_.proc != kAny) unfinished_.erase({wanted_.cluster, kAny});
+    if (ends_job && wanted_.proc != kAnyNumber) unfinished_.erase({wanted_.cluster, kAnyNumber});
   }
 
   std::int64_t ended() const { return ended_; }
@@ -80,7 +81,7 @@ Result<int> follow(job::LogFollower& log, job::JobId wanted, const Arguments& ar
       return 0;
     }
     if (!tally.any_unfinished() && tally.ended() == 0) {
-      print_error("This log does not mention {}!\n", wanted.cluster == kAny ? "any jobs" : "that job");
+      print_error("This log does not mention {}!\n", wanted.cluster == kAnyNumber ? "any jobs" : "that job");
       if (log.skipped_lines() > 0) print_error("It has lines that are not events. Is it the file of `log =`?\n");
       return 1;
     }
@@ -102,7 +103,7 @@ Result<int> run_wait(const Arguments& arguments) {
   if (operands.empty() || operands.size() > 2) {
     return Diagnostic{"one event log is needed, and at most one job", "write condor_wait job.log [12.3]"};
   }
-  job::JobId wanted{kAny, kAny};
+  job::JobId wanted{kAnyNumber, kAnyNumber};
   if (operands.size() == 2) {
     TRY_ASSIGN(wanted, parse_wanted(operands[1]));
   }
@@ -111,7 +112,7 @@ Result<int> run_wait(const Arguments& arguments) {
   return follow(*log, wanted, arguments);
 }
 
-constexpr Option kOptions[] = {
+constexpr Option kWaitOptions[] = {
     {"w|ait", "SECONDS", "Give up after this long, with status 1."},
     {"n|um", "COUNT", "Wait only until this many jobs have ended."},
     {"s|tatus", "", "Print a line when a job is submitted, starts or ends."},
@@ -128,7 +129,7 @@ extern const Tool kWaitTool{
     .description =
         "Follows the event log LOG until all of its jobs, or the cluster or job JOB, have completed or been "
         "removed. A held job has not ended.",
-    .options = kOptions,
+    .options = kWaitOptions,
     .run = run_wait,
 };
 

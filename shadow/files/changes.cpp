@@ -17,7 +17,6 @@ constexpr std::size_t kMaxSavedEntries = 100'000;
 constexpr std::size_t kMaxOpenFiles = 4;
 // How far into what others have appended meanwhile an interrupted append is looked for.
 constexpr std::size_t kMaxAppendSearch = std::size_t{16} << 20;
-constexpr timespec kOmit{.tv_nsec = UTIME_OMIT};
 constexpr timespec kNow{.tv_nsec = UTIME_NOW};
 
 std::optional<FileStatus> status_of(const std::string& path) {

@@ -15,7 +15,7 @@ namespace gleaner::shadow {
 namespace {
 
 constexpr std::uint64_t kMagic = 0x7265'6764'656c'6c67;  // "glledger"
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kLedgerVersion = 1;
 constexpr std::int64_t kMinuteNs = 60'000'000'000;
 
 // No entry straddles a disk's sector, so none is ever half written.
@@ -43,7 +43,8 @@ Boot this_boot() {
 
 Result<Ledger> Ledger::open(const std::string& path, Boot boot) {
   if (!path_exists(path)) {
-    TRY(replace_file_durably(path, bytes_of(Progress{.magic = kMagic, .version = kVersion, .boot = boot.id}), 0600));
+    TRY(replace_file_durably(path, bytes_of(Progress{.magic = kMagic, .version = kLedgerVersion, .boot = boot.id}),
+                             0600));
   }
   TRY_ASSIGN(Fd file, open_file(path, O_RDWR));
   Ledger ledger(std::move(file));
@@ -63,7 +64,7 @@ Status Ledger::load(const std::string& path) {
   TRY_ASSIGN(const std::string bytes, read_to_end(file_.get(), kMaxWholeFile));
   if (bytes.size() >= sizeof progress_) std::memcpy(static_cast<void*>(&progress_), bytes.data(), sizeof progress_);
   if (progress_.magic != kMagic) return Diagnostic{.cause = path + " is damaged", .code = EBADMSG};
-  if (progress_.version != kVersion) {
+  if (progress_.version != kLedgerVersion) {
     return Diagnostic{.cause = "a newer Gleaner wrote " + path, .remedy = "upgrade the submit host", .code = EPROTO};
   }
   for (std::size_t at = sizeof progress_; at + sizeof(Stamp) <= bytes.size(); at += sizeof(Stamp)) {

@@ -12,6 +12,9 @@
 
 namespace gleaner::shadow {
 
+// For set_times(): leave this one as it is.
+inline constexpr timespec kOmit{.tv_nsec = UTIME_OMIT};
+
 struct FileStatus : stat {
   std::uint64_t id = 0;  // The inode number, mixed with a mark of the file system that outlasts a reboot.
 

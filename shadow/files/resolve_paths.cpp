@@ -19,7 +19,7 @@ namespace {
 namespace attr = job::attr;
 using Shape = Rule::Shape;
 
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kPathsVersion = 1;
 constexpr std::size_t kMaxNamedPaths = 1024;
 constexpr int kMaxLinks = 40;
 constexpr std::array kSystemPaths{"/usr",   "/etc",   "/opt",    "/bin",       "/sbin",           "/lib",
@@ -176,7 +176,7 @@ Result<pb::ResolvedPaths> recall(const std::string& memory) {
   pb::ResolvedPaths resolved;
   if (!path_exists(memory)) return resolved;
   TRY_ASSIGN(const std::string stored, read_file(memory));
-  if (!resolved.ParseFromString(stored) || resolved.version() != kVersion) {
+  if (!resolved.ParseFromString(stored) || resolved.version() != kPathsVersion) {
     return Diagnostic{.cause = memory + " is damaged, or a newer Gleaner wrote it", .code = EPROTO};
   }
   return resolved;
@@ -192,7 +192,7 @@ Result<ServedPaths> resolve_served_paths(const classad::ClassAd& job, const std:
   TRY_ASSIGN(const pb::ResolvedPaths before, recall(memory));
 
   pb::ResolvedPaths now;
-  now.set_version(kVersion);
+  now.set_version(kPathsVersion);
   std::vector<Rule> rules;
   std::string initial_dir;
   for (const Named& named : all_named) {

@@ -13,8 +13,7 @@ namespace {
 
 using Record = pb::UndoRecord;
 
-constexpr std::size_t kMaxNotes = 20;
-constexpr timespec kOmit{.tv_nsec = UTIME_OMIT};
+constexpr std::size_t kMaxRollbackNotes = 20;
 
 // What the records that are to be undone say of one file.
 struct History {
@@ -128,7 +127,7 @@ class Rollback {
   }
 
   void note(std::string text) {
-    if (outcome_.notes.size() < kMaxNotes && std::ranges::count(outcome_.notes, text) == 0) {
+    if (outcome_.notes.size() < kMaxRollbackNotes && std::ranges::count(outcome_.notes, text) == 0) {
       outcome_.notes.push_back(std::move(text));
     }
   }

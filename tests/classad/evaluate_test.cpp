@@ -4,6 +4,7 @@
 #include "classad/bounds.h"
 #include "classad/match.h"
 #include "classad/parse.h"
+#include "tests/classad/ads.h"
 #include "tests/support/testing.h"
 
 namespace gleaner::classad {
@@ -13,8 +14,6 @@ struct Case {
   const char* expr;
   const char* want;
 };
-
-ClassAd ad(std::string_view text) { return must_parse(text).ad(); }
 
 void expect_values(std::initializer_list<Case> cases, const ClassAd& my = {}, const ClassAd* target = nullptr) {
   for (const Case& c : cases) EXPECT_EQ(to_string(evaluate(must_parse(c.expr), my, target)), c.want) << c.expr;

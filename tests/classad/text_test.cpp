@@ -8,17 +8,16 @@
 #include "classad/codec.h"
 #include "classad/parse.h"
 #include "classad/print.h"
+#include "tests/classad/ads.h"
 #include "tests/support/testing.h"
 
 namespace gleaner::classad {
 namespace {
 
-struct Case {
+struct TextCase {
   std::string text;
   std::string want;
 };
-
-ClassAd ad(std::string_view text) { return must_parse(text).ad(); }
 
 template <class T>
 std::string shown(const Parsed<T>& parsed) {
@@ -95,7 +94,7 @@ TEST(Expr, BuildersAddTheParenthesesNeeded) {
 }
 
 TEST(Parse, PrintsWhatItRead) {
-  const Case cases[] = {
+  const TextCase cases[] = {
       {"((a))+-b*.5e1", "((a)) + -b * 5.0"},
       {"x IS 1 // why\n&& /* not */ f( 1 , {} )", "x =?= 1 && f(1,{  })"},
       {R"("a\tb" "\101\q" "é")", R"("a\tbAq\303\251")"},
@@ -105,12 +104,13 @@ TEST(Parse, PrintsWhatItRead) {
       {"-9223372036854775808", "-9223372036854775808"},
       {"1e999", R"(real("INF"))"},
   };
-  for (const Case& c : cases) EXPECT_EQ(shown(parse_expr(c.text)), c.want);
+  for (const TextCase& c : cases) EXPECT_EQ(shown(parse_expr(c.text)), c.want);
 }
 
 TEST(Parse, OldSyntaxEscapesOnlyQuotes) {
-  const Case cases[] = {{R"("C:\new\")", R"(C:\new\)"}, {R"("say \"hi\"")", R"(say "hi")"}, {R"("a\\b")", R"(a\\b)"}};
-  for (const Case& c : cases) {
+  const TextCase cases[] = {
+      {R"("C:\new\")", R"(C:\new\)"}, {R"("say \"hi\"")", R"(say "hi")"}, {R"("a\\b")", R"(a\\b)"}};
+  for (const TextCase& c : cases) {
     EXPECT_EQ(*parse_expr(c.text, Syntax::old), Expr::of(c.want));
     EXPECT_EQ(*parse_expr("/* by the grammar */" + c.text, Syntax::old), Expr::of(c.want));
     EXPECT_EQ(to_old_string(Expr::of(c.want)), c.text);
@@ -118,7 +118,7 @@ TEST(Parse, OldSyntaxEscapesOnlyQuotes) {
 }
 
 TEST(Parse, ErrorsNameThePlaceAndCause) {
-  const Case cases[] = {
+  const TextCase cases[] = {
       {" ", "line 1, column 1: the expression is empty"},
       {"a &&", R"(line 1, column 5: expected a value after "&&")"},
       {"a &&\r\n  * b", R"(line 2, column 3: unexpected "*" after "&&")"},
@@ -137,7 +137,7 @@ TEST(Parse, ErrorsNameThePlaceAndCause) {
       {R"(relTime("soon"))",
        R"(line 1, column 1: this is not a time; write absTime("2024-05-17T09:30:00Z") or relTime("1+02:30:00"))"},
   };
-  for (const Case& c : cases) EXPECT_EQ(shown(parse_expr(c.text)), c.want);
+  for (const TextCase& c : cases) EXPECT_EQ(shown(parse_expr(c.text)), c.want);
   EXPECT_EQ(shown(parse_ad("{1}")), "line 1, column 1: expected an ad, such as [ a = 1; b = 2 ]");
   EXPECT_TRUE(is_valid_name("_a1"));
   for (const char* name : {"", "1a", "a-b", "TRUE", "isnt"}) EXPECT_FALSE(is_valid_name(name)) << name;
@@ -181,7 +181,7 @@ TEST(Bounds, LargeTextIsRefused) {
 
 TEST(ParseAds, ReadsEveryForm) {
   const std::string two = R"([ A = 1; B = "x\\y" ][ C = { a + 1,undefined } ])";
-  const Case cases[] = {
+  const TextCase cases[] = {
       {"\xef\xbb\xbf# two ads\r\nA = 1\r\n\tB=\"x\\y\"\r\n\r\n\r\nC = {a + 1, undefined}", two},
       {"A = 1\nB = \"x\\y\"\n*** Offset = 0\nC = {a + 1, undefined}\n", two},
       {"[A = 1; /* ] */ B = \"x\\\\y\"]\r\n// ]\n[C = {a + 1, undefined}]", two},
@@ -197,7 +197,7 @@ TEST(ParseAds, ReadsEveryForm) {
       {"[{\"A\": 1},\n 2]", "line 2, column 3: expected a JSON object, one for each ad"},
       {"{\"A\": 1,\n}", "line 2, column 1: not valid JSON: unexpected '}'; expected string literal"},
   };
-  for (const Case& c : cases) EXPECT_EQ(shown(parse_ads(c.text)), c.want) << c.text;
+  for (const TextCase& c : cases) EXPECT_EQ(shown(parse_ads(c.text)), c.want) << c.text;
 }
 
 TEST(Print, Forms) {

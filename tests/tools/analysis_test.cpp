@@ -4,6 +4,7 @@
 
 #include "classad/parse.h"
 #include "tests/support/testing.h"
+#include "tests/tools/ads.h"
 
 namespace gleaner::tools {
 namespace {
@@ -12,10 +13,6 @@ using classad::ClassAd;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 using Ads = std::vector<ClassAd>;
-
-constexpr UnixTime kNow = 1'700'000'000;
-
-ClassAd ad(const std::string& attributes) { return *classad::parse_ad("[" + attributes + "]"); }
 
 ClassAd job_with(const std::string& requirement, const std::string& more = "") {
   return ad(fmt::format(R"(ClusterId = 7; ProcId = 0; JobStatus = 1; JobUniverse = 5; User = "ann@pool";

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "classad/parse.h"
 #include "tests/support/testing.h"
+#include "tests/tools/ads.h"
 #include "tools/job_views.h"
 #include "tools/manual.h"
 #include "tools/pool_views.h"
@@ -16,10 +17,6 @@ using classad::ClassAd;
 using ::testing::HasSubstr;
 using ::testing::UnorderedElementsAre;
 using Words = std::vector<std::string>;
-
-constexpr UnixTime kNow = 1'700'000'000;  // 11/14 22:13 UTC.
-
-ClassAd ad(const std::string& attributes) { return *classad::parse_ad("[" + attributes + "]"); }
 
 ClassAd queued(int cluster, int proc, int status, const std::string& more = "") {
   return ad(fmt::format(R"(ClusterId = {}; ProcId = {}; JobStatus = {}; Owner = "ann"; QDate = {}; JobPrio = 0;
