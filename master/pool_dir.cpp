@@ -185,7 +185,7 @@ Result<std::vector<Diagnostic>> PoolDir::write_config(const PoolShape& shape, co
 }
 
 Result<std::string> programs_for(const std::optional<Account>& user, const std::string& dir) {
-  const std::string own = program_dir();
+  std::string own = program_dir();
   // A colon would split the folder's name in PATH.
   if (own.find(':') == std::string::npos && may_access(user, join_path(own, "gleanerd"), X_OK)) return own;
   TRY(make_dirs(dir));
