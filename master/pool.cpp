@@ -137,11 +137,20 @@ Result<pid_t> start_master(Launch launch, const Signals& signals) {
   return Diagnostic{"the pool did not start: " + (text.empty() ? "its master died" : text)};
 }
 
+// A kept pool goes back to its last port if it can: that is where its workstations report the jobs that died with it.
+Result<Fd> listen_again(const PoolDir& dir) {
+  const auto last = read_file(dir / "port");
+  const auto address = wire::parse_address("127.0.0.1:" + (last ? *last : "0"));
+  auto listener = address ? wire::listen_tcp(*address) : address.error();
+  return listener ? std::move(listener) : wire::listen_tcp({"127.0.0.1", 0});
+}
+
 // Lays out the folder around a free port, and returns its listener.
 Result<Fd> prepare(const PoolDir& dir, const PoolShape& shape, const std::string& execute) {
-  TRY_ASSIGN(Fd listener, wire::listen_tcp({"127.0.0.1", 0}));
+  TRY_ASSIGN(Fd listener, listen_again(dir));
   TRY_ASSIGN(const std::uint16_t port, wire::port_of(listener.get()));
   TRY_ASSIGN(const std::vector<Diagnostic> warnings, dir.lay_out(shape, port, execute));
+  TRY(write_file(dir / "port", std::to_string(port)));
   for (const Diagnostic& warning : warnings) complain(warning, "warning");
   return listener;
 }

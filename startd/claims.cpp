@@ -241,10 +241,10 @@ void Claims::ended(Claim& claim, pb::Report report, Now now) {
     claim.closing = true;
     if (end.kind() == pb::RunEnd::EVICTED) {
       end.set_reason(eviction->reason + (end.reason().empty() ? "" : "; " + end.reason()));
-      if (eviction->hold_subcode) {
+      if (eviction->hold_code) {
         end.set_kind(pb::RunEnd::HELD);
-        end.set_hold_code(static_cast<int>(job::HoldCode::startd_held_job));
-        end.set_hold_subcode(*eviction->hold_subcode);
+        end.set_hold_code(static_cast<int>(*eviction->hold_code));
+        end.set_hold_subcode(eviction->hold_subcode);
       }
     }
   }

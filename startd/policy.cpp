@@ -1,9 +1,10 @@
 #include "startd/policy.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "job/attributes.h"
-#include "job/ids.h"
 
 namespace gleaner::startd {
 namespace {
@@ -16,6 +17,12 @@ bool holds(const classad::Expr& expr, const Tenancy::Scene& scene) {
 
 Duration bounded_seconds(std::int64_t seconds) {
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, INT32_MAX));
+}
+
+// A job with retry_request_memory has asked to be stopped when its slot proves too small.
+bool outgrew_memory(const Tenancy::Scene& scene) {
+  return scene.job.contains(attr::kRetryRequestMemory) &&
+         scene.slot.get_int(attr::kMemoryUsage) > scene.slot.get_int(attr::kMemory);
 }
 
 }  // namespace
@@ -51,6 +58,7 @@ Tenancy::Orders Tenancy::evaluate(const Scene& scene) {
   const Policy& policy = scene.policy;
   switch (activity_) {
     case Activity::busy:
+      if (outgrew_memory(scene)) return evict_for_memory(scene);
       if (holds(policy.want_hold, scene)) return preempt(scene);
       if (holds(policy.want_suspend, scene)) {
         if (holds(policy.suspend, scene)) return enter(Activity::suspended, scene);
@@ -87,6 +95,7 @@ Tenancy::Orders Tenancy::preempt(const Scene& scene) {
   const auto value = [&scene](const classad::Expr& expr) { return classad::evaluate(expr, scene.slot, &scene.job); };
   if (holds(scene.policy.want_hold, scene)) {
     eviction_ = {value(scene.policy.hold_reason).as_string().value_or("The workstation's WANT_HOLD expression is true"),
+                 job::HoldCode::startd_held_job,
                  static_cast<int>(value(scene.policy.hold_subcode).as_int().value_or(0))};
   }
   // KeyboardIdle has been reset since the job began, so someone is there.
@@ -94,6 +103,14 @@ Tenancy::Orders Tenancy::preempt(const Scene& scene) {
   const bool owner_came = idle && scene.now.wall - *idle >= scene.slot.get_int("JobStart").value_or(0) - 1;
   return evict(owner_came ? "The workstation's owner came back" : "The workstation's PREEMPT expression is true",
                scene);
+}
+
+Tenancy::Orders Tenancy::evict_for_memory(const Scene& scene) {
+  constexpr int kMemorySubcode = 102;
+  eviction_ = {fmt::format("The job used {} MB of memory, and its slot has {} MB",
+                           *scene.slot.get_int(attr::kMemoryUsage), scene.slot.get_int(attr::kMemory).value_or(0)),
+               job::HoldCode::job_out_of_resources, kMemorySubcode};
+  return leave(pb::ORDER_VACATE, scene);
 }
 
 Tenancy::Orders Tenancy::enter(Activity activity, const Scene& scene) {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "classad/classad.h"
 #include "config/config.h"
+#include "job/ids.h"
 #include "wire/run.pb.h"
 
 namespace gleaner::startd {
@@ -33,7 +34,8 @@ class Tenancy {
   // Why the machine threw the job out.
   struct Eviction {
     std::string reason;
-    std::optional<int> hold_subcode;  // The job is to be held, not tried again.
+    std::optional<job::HoldCode> hold_code;  // It is the job's fault.
+    int hold_subcode = 0;
   };
 
   // What the policy is evaluated on.
@@ -64,6 +66,7 @@ class Tenancy {
  private:
   Orders enter(Activity activity, const Scene& scene);
   Orders preempt(const Scene& scene);
+  Orders evict_for_memory(const Scene& scene);
   Orders leave(pb::Order order, const Scene& scene);
   Orders checkpoint(Time now);
 

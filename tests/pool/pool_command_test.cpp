@@ -258,6 +258,14 @@ TEST(PersonalPool, KeepsItsQueueFromStopToStart) {
   ASSERT_EQ(personal({"gleaner", "pool", "start"}).exit, Exit{});
   EXPECT_EQ(personal({"condor_release", "1"}).exit, Exit{});
   EXPECT_TRUE(outer.finishes("log"));
+
+  // A job that dies with the pool runs again at the next start, and does not wait for its lease to end.
+  outer.write("long.sub", "executable = /bin/sleep\narguments = 600\nlog = long.log\nqueue\n");
+  EXPECT_EQ(personal({"condor_submit", "long.sub"}).exit, Exit{});
+  ASSERT_TRUE(outer.logs("long.log", job::EventCode::execute));
+  EXPECT_EQ(personal({"gleaner", "pool", "stop", "--now"}).exit, Exit{});
+  ASSERT_EQ(personal({"gleaner", "pool", "start"}).exit, Exit{});
+  EXPECT_TRUE(outer.logs("long.log", job::EventCode::execute, 2));
 }
 
 TEST(Master, StartsAgainWhatIsCrashed) {
