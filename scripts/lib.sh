@@ -89,7 +89,7 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_build_packages libgtest-dev libgmock-dev clang-tidy-19 clang-format-19 shellcheck python3
+  install_build_packages libgtest-dev libgmock-dev clang-tidy-19 clang-format-19 shellcheck python3 flake8 mypy
 }
 
 # build_preset NAME FOLDER: on a terminal Ninja keeps one line of progress; elsewhere it prints a line a step.
