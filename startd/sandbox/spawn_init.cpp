@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstddef>
 
 #include "startd/sandbox/init_protocol.h"
 
