@@ -10,6 +10,7 @@ namespace {
 
 constexpr Duration kSyncDelay = 1s;
 constexpr std::size_t kMaxEventsForHungLog = 100'000;
+constexpr std::size_t kMaxProblemBytes = 4096;
 
 }  // namespace
 
@@ -113,8 +114,11 @@ void EventLogs::check_hung() {
 }
 
 void EventLogs::complain(const std::string& problem) {
-  if (!problem_.empty() && problem_ != problem) log::warning("{}", problem_);
-  problem_ = problem;
+  if (problem_.size() >= kMaxProblemBytes) {
+    log::warning("{}", problem);
+  } else if (problem_.find(problem) == std::string::npos) {
+    problem_ += (problem_.empty() ? "" : "; ") + problem;
+  }
   report_soon_.request();
 }
 

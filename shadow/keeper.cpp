@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -247,6 +249,11 @@ class Keeper {
 int keep_job(const std::string& spool) {
   ::prctl(PR_SET_NAME, kKeeperName);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // The usual soft limit, not the daemon's: a program that calls select() depends on it.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::min<rlim_t>(files.rlim_cur, FD_SETSIZE);
+  ::setrlimit(RLIMIT_NOFILE, &files);
   wire::Loop loop;
   Keeper keeper(loop, spool);
   loop.run();

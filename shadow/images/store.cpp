@@ -30,6 +30,13 @@ std::vector<const pb::ChunkName*> chunks_of(const pb::Manifest& manifest) {
   return names;
 }
 
+// Empty if the file is damaged. Any other failure may pass, and says nothing of the checkpoint.
+Result<std::string> read_manifest(const std::string& path) {
+  auto content = read_file(path, kMaxManifestBytes);
+  if (!content && (content.error().code == EIO || content.error().code == EFBIG)) return std::string();
+  return content;
+}
+
 Diagnostic unstored(const Diagnostic& why) {
   return {.cause = "cannot store the checkpoint on the submit host: " + why.cause,
           .remedy = why.code == ENOSPC || why.code == EDQUOT ? "make room in Gleaner's spool folder there" : why.remedy,
@@ -195,9 +202,8 @@ Status ImageStore::find_newest(std::uint64_t before, pb::ImagesReply& reply) con
   if (found == present.end()) return {};
   pb::StoredCheckpoint& checkpoint = *reply.mutable_checkpoint();
   checkpoint.set_number(*found);
-  const auto content = read_file(manifest_path(*found), kMaxManifestBytes);
-  if (!content && content.error().code != EIO && content.error().code != EFBIG) return content.error();
-  if (!content || !checkpoint.mutable_signed_manifest()->ParseFromString(*content)) {
+  TRY_ASSIGN(const std::string content, read_manifest(manifest_path(*found)));
+  if (content.empty() || !checkpoint.mutable_signed_manifest()->ParseFromString(content)) {
     checkpoint.clear_signed_manifest();
     checkpoint.set_problem(manifest_path(*found) + " is damaged");
   }
@@ -217,10 +223,12 @@ Result<ImageStore::Kept> ImageStore::take_stock() const {
   Kept kept;
   TRY_ASSIGN(const auto present, numbers());
   for (const std::uint64_t number : present) {
-    TRY_ASSIGN(const std::string content, read_file(manifest_path(number), kMaxManifestBytes));
+    TRY_ASSIGN(const std::string content, read_manifest(manifest_path(number)));
     pb::SignedManifest signed_manifest;
     pb::Manifest manifest;
-    if (!signed_manifest.ParseFromString(content) || !manifest.ParseFromString(signed_manifest.manifest())) continue;
+    if (content.empty() || !signed_manifest.ParseFromString(content) ||
+        !manifest.ParseFromString(signed_manifest.manifest()))
+      continue;
     kept.oldest_epoch = std::min(kept.oldest_epoch, manifest.epoch());
     for (const pb::ChunkName* name : chunks_of(manifest)) kept.chunks.insert(to_hex(name->digest()));
   }

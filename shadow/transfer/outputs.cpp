@@ -192,7 +192,9 @@ Status OutputStager::merge(const std::string& staged, const std::string& target,
     log::info("job {}: {} is not replaced by an output", run_.job.text(), printable(target));
     return remove_tree(staged);
   }
-  if (!present || !S_ISDIR(present->st_mode) || !S_ISDIR(source->st_mode)) {
+  const bool onto_folder = present && S_ISDIR(present->st_mode);
+  if (onto_folder && !S_ISDIR(source->st_mode)) return unwritable(target, EISDIR);
+  if (!onto_folder) {
     if (std::rename(staged.c_str(), target.c_str()) == 0) {
       changed_dirs.emplace(parent_of(target));
       return {};

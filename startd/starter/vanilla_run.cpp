@@ -104,6 +104,7 @@ class VanillaRun {
         .cancelled = [this] { return run_.cancelled(); },
     };
     if (bench_.workstation.sandboxes->changes_user()) setup.owner = user_.account;
+    if (user_.is_submitter) setup.hidden_dirs.clear();
     transfer_ = std::make_unique<Transfer>(*bench_.link, job_, std::move(setup));
     return timed(pb::Report::INPUT_STARTED, pb::Report::INPUT_FINISHED, [this] { return transfer_->fetch_inputs(); });
   }

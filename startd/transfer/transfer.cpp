@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <thread>
 #include <tuple>
 
 #include "base/files.h"
@@ -21,6 +22,8 @@ namespace {
 namespace attr = job::attr;
 
 constexpr int kAttempts = 3;
+// A job that prints without pause would otherwise cost the submit host a request for each line.
+constexpr Duration kStreamSpacing = 20ms;
 constexpr std::array<std::string_view, 5> kNeverOutput{".job.ad", ".machine.ad", ".update.ad", "_condor_stdout",
                                                        "_condor_stderr"};
 
@@ -81,6 +84,8 @@ class Transfer::State {
   }
 
   Status stream() {
+    std::this_thread::sleep_for(last_streamed_ + kStreamSpacing - BootClock::now());
+    last_streamed_ = BootClock::now();
     std::array<char, 4096> events;
     while (::read(stream_event.get(), events.data(), events.size()) == static_cast<ssize_t>(events.size())) {
     }
@@ -234,6 +239,7 @@ class Transfer::State {
   std::vector<Capture> captures_;
   std::map<std::string, Stamp> inputs_;
   std::string stream_boot_;
+  Time last_streamed_;
   std::uint32_t saves_ = 0;
 };
 

@@ -34,7 +34,7 @@ struct TransferSetup {
   // Owns what arrives, and fetches URLs. Nothing: this process's own user, who then must not be root to fetch any.
   std::optional<Account> owner;
   // Folders that the sandbox hides from the job, which a file: URL must not reach either.
-  std::vector<std::string> hidden_dirs = {"/home", "/root", "/run/user", "/media", "/tmp", "/var/tmp"};
+  std::vector<std::string> hidden_dirs = {"/home", "/root", "/run/user", "/media", "/tmp", "/var/tmp", "/dev/shm"};
   InputCache* cache = nullptr;  // May be null.
   std::string submitter;        // The submit host and its user: whose part of the cache to use.
   // Both may be empty. `progress` is called as data moves. `cancelled` is asked during waits that are not the link's.

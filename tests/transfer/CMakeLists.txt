@@ -1,0 +1,1 @@
+gleaner_test(transfer LINK gleaner_shadow gleaner_transfer gleaner_images)
