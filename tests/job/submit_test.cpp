@@ -443,7 +443,8 @@ TEST_F(Submit, ASweepGivesTheJobsThatSeparateStatementsWould) {
 }
 
 TEST(SubmitReference, NamesEveryCommand) {
-  const std::string page = must(read_file(test::source_dir() + "/docs/submit.md"));
+  const std::string page = must(read_file(test::source_dir() + "/docs/submit.md")) +
+                           must(read_file(test::source_dir() + "/docs/compatibility.md"));
   for (const SubmitCommand& command : submit_commands()) {
     EXPECT_NE(page.find(fmt::format("`{}`", command.name)), std::string::npos) << command.name;
   }
