@@ -459,7 +459,7 @@ Status FileSystem::write(NodeId id, std::uint64_t offset, std::string_view data,
   request.mutable_write()->set_offset(offset);
   request.mutable_write()->set_data(data.data(), data.size());
   request.mutable_write()->set_append(append);
-  TRY(link_.write(id, request));
+  TRY(link_.write(id, std::move(request)));
   node->info.set_size(std::max(node->info.size(), offset + data.size()));
   return {};
 }

@@ -15,6 +15,7 @@ constexpr std::size_t kMaxUnansweredBytes = std::size_t{4} << 20;
 constexpr std::uint64_t kChunkBytes = std::uint64_t{512} << 10;
 constexpr std::size_t kChunksAhead = 4;
 constexpr std::size_t kMaxStreams = 4;
+constexpr Duration kLongestGathering = 20ms;
 constexpr int kLargestErrno = 133;
 
 }  // namespace
@@ -91,11 +92,13 @@ void FilesLink::settle_one() {
 }
 
 void FilesLink::settle() {
+  send_gathered();
   while (!idle()) settle_one();
 }
 
 Status FilesLink::check_writes(NodeId node) {
-  if (std::ranges::count(outstanding_, node, &Outstanding::node) != 0) settle();
+  if ((gathered_ && gathered_->node == node) || std::ranges::count(outstanding_, node, &Outstanding::node) != 0)
+    settle();
   const auto failed = write_errors_.find(node);
   return failed == write_errors_.end() ? Status() : system_error("write", failed->second);
 }
@@ -106,24 +109,49 @@ Status FilesLink::check_writes() {
   return broken_ ? *broken_ : Status();
 }
 
-Status FilesLink::write(NodeId node, const Request& request) {
+Status FilesLink::write(NodeId node, Request request) {
   forget_reads(node);
+  if (const auto failed = write_errors_.find(node); failed != write_errors_.end()) {
+    return system_error("write", failed->second);
+  }
+  if (broken_) return system_error("write", EIO);
+  const Request::Write& next = request.write();
+  Request::Write* const earlier = gathered_ && gathered_->node == node ? gathered_->request.mutable_write() : nullptr;
+  if (earlier != nullptr && earlier->append() == next.append() &&
+      earlier->offset() + earlier->data().size() == next.offset() &&
+      earlier->data().size() + next.data().size() <= wire::kBatchBytes) {
+    earlier->mutable_data()->append(next.data());
+  } else {
+    send_gathered();
+    gathered_ = Gathered{node, std::move(request), BootClock::now()};
+  }
+  send_overdue();
+  return {};
+}
+
+void FilesLink::send_overdue() {
+  if (gathered_ && (gathered_->request.write().data().size() >= wire::kBatchBytes ||
+                    BootClock::now() - gathered_->since > kLongestGathering)) {
+    send_gathered();
+  }
+}
+
+void FilesLink::send_gathered() {
+  if (!gathered_) return;
   // With large messages going both ways, each side could wait for the other to read.
   while (std::ranges::any_of(outstanding_, [](const Outstanding& sent) { return sent.chunk != nullptr; }) ||
          outstanding_.size() >= Request::MAX_OUTSTANDING || outstanding_bytes_ >= kMaxUnansweredBytes) {
     settle_one();
   }
-  if (const auto failed = write_errors_.find(node); failed != write_errors_.end()) {
-    return system_error("write", failed->second);
-  }
-  if (broken_) return system_error("write", EIO);
+  const Request& request = gathered_->request;
   const std::size_t bytes = request.write().data().size();
-  outstanding_.push_back({send(request), nullptr, node, request.path(), bytes, request.write().append()});
+  outstanding_.push_back({send(request), nullptr, gathered_->node, request.path(), bytes, request.write().append()});
   outstanding_bytes_ += bytes;
-  return {};
+  gathered_.reset();
 }
 
 std::shared_ptr<FilesLink::Chunk> FilesLink::request_chunk(Request& request, std::uint64_t offset) {
+  send_gathered();
   if (outstanding_.size() >= Request::MAX_OUTSTANDING) settle_one();
   request.mutable_read()->set_offset(offset);
   request.mutable_read()->set_size(kChunkBytes);

@@ -13,6 +13,7 @@
 #include <optional>
 #include <string>
 
+#include "base/clock.h"
 #include "wire/files.pb.h"
 #include "wire/shadow_link.h"
 
@@ -30,7 +31,9 @@ class FilesLink {
   // On the starter's behalf: a failure frame is only returned.
   Result<pb::FilesReply> ask(const pb::FilesRequest& request);
 
-  Status write(NodeId node, const pb::FilesRequest& request);
+  // Small writes that follow one another are gathered, for as long as the caller lets send_overdue() wait.
+  Status write(NodeId node, pb::FilesRequest request);
+  void send_overdue();
   // `request` has its offset and size set. Reads ahead if the node's reads are sequential.
   Result<std::string> read(NodeId node, pb::FilesRequest request, std::uint64_t file_size);
   // Copies `size` bytes into `file`. Fails with ESTALE if there are fewer. `local_failure` says that `file` is to
@@ -38,7 +41,7 @@ class FilesLink {
   Status download(pb::FilesRequest request, std::uint64_t size, int file, bool& local_failure);
   void forget_reads(NodeId node) { streams_.erase(node); }
 
-  bool idle() const { return outstanding_.empty(); }
+  bool idle() const { return outstanding_.empty() && !gathered_; }
   void settle();
   // These two settle first.
   Status check_writes(NodeId node);
@@ -61,6 +64,11 @@ class FilesLink {
     std::size_t bytes = 0;
     bool append = false;
   };
+  struct Gathered {
+    NodeId node = NodeId::none;
+    pb::FilesRequest request;
+    Time since;
+  };
   struct Stream {
     std::uint64_t next = 0;  // Where a sequential read would start.
     std::deque<std::shared_ptr<Chunk>> chunks;
@@ -69,6 +77,7 @@ class FilesLink {
   wire::ShadowCalls::Ticket send(const pb::FilesRequest& request);
   Result<pb::FilesReply> receive(wire::ShadowCalls::Ticket ticket);
   Result<pb::FilesReply> for_job(Result<pb::FilesReply> reply);
+  void send_gathered();
   void settle_one();
   std::shared_ptr<Chunk> request_chunk(pb::FilesRequest& request, std::uint64_t offset);
   const Result<pb::FilesReply>& await(const Chunk& chunk);
@@ -78,6 +87,7 @@ class FilesLink {
   std::function<void(const Diagnostic&)> on_failure_;
   std::atomic<bool> stopped_ = false, in_progress_ = false;
   std::optional<Diagnostic> broken_, lost_write_;
+  std::optional<Gathered> gathered_;
   std::deque<Outstanding> outstanding_;
   std::size_t outstanding_bytes_ = 0;
   std::map<NodeId, int> write_errors_;

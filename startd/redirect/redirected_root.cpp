@@ -125,6 +125,7 @@ class RedirectedRoot::State {
       auto served = FuseMount::Served::one;
       for (int count = 0; served == FuseMount::Served::one && count < kMaxRequestsInARow && !stopping_; ++count) {
         served = mount_->serve_one();
+        link_.send_overdue();
       }
       if (served == FuseMount::Served::disconnected) break;
       if (woken && !stopping_) run_task();

@@ -220,7 +220,12 @@ class StandardRun {
     if (run_.cancelled()) return evicted();
     if (!ending) return end_with({{.cause = "the job's gleaner-init was killed"}});
     const Status durable = root_->finish();
-    return durable ? exited(*ending) : end_with({while_trying("save the job's files", durable.error())});
+    if (durable) return exited(*ending);
+    // Another run would only meet the same full disk.
+    const int code = durable.error().code;
+    const bool no_room = code == ENOSPC || code == EDQUOT || code == EFBIG;
+    return end_with({while_trying("save the job's files", durable.error()),
+                     no_room ? std::optional(HoldCode::transfer_output_error) : std::nullopt});
   }
 
   Status await_freeze() const {

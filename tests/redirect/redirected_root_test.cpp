@@ -211,6 +211,23 @@ TEST(RedirectedRoot, AnOutageBlocksTheJobUntilItIsAborted) {
   EXPECT_THAT(mounted.notes(), IsEmpty());
 }
 
+TEST(RedirectedRoot, SmallWritesArriveInOrderWhileTheFileStaysOpen) {
+  SKIP_WITHOUT_FUSE();
+  SubmitHost host;
+  Mounted mounted(host, 0.2);
+  ASSERT_OK(mounted.start());
+  const Fd log = must(open_file(mounted.work("log"), O_WRONLY | O_CREAT | O_APPEND));
+  const Fd table = must(open_file(mounted.work("table"), O_RDWR | O_CREAT));
+  std::string lines, rows;
+  for (int number = 0; number < 3000; ++number) {
+    const std::string text = std::to_string(number) + std::string(number % 500, '.') + "\n";
+    const bool to_log = number % 100 < 90;
+    must(write_all(to_log ? log.get() : table.get(), text));
+    (to_log ? lines : rows) += text;
+  }
+  EXPECT_TRUE(eventually([&] { return host.dir.read("work/log") == lines && host.dir.read("work/table") == rows; }));
+}
+
 TEST(RedirectedRoot, ListsAFolderOfSeveralPages) {
   SKIP_WITHOUT_FUSE();
   SubmitHost host(SubmitHost::Disks::one_in_memory);
