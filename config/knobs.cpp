@@ -64,6 +64,7 @@ constexpr Knob kKnobs[] = {
     {"SYSTEM_PERIODIC_HOLD_SUBCODE", "", "An expression for its `HoldReasonSubCode`."},
     {"SYSTEM_PERIODIC_RELEASE", "", "Releases any held job for which it is true."},
     {"SYSTEM_PERIODIC_REMOVE", "", "Removes any job for which it is true."},
+    {"CLAIM_WORKLIFE", "1200", "Seconds for which a claim takes further jobs without a new match, or -1 for no limit."},
     {"MAX_JOBS_SUBMITTED", "5000000", "The most jobs that the queue holds."},
     {"MAX_JOBS_PER_SUBMISSION", "2000000", "The most jobs that one `condor_submit` may queue."},
     {"MAX_LOCAL_JOBS_RUNNING", "200", "The most local and scheduler universe jobs that run at once."},

@@ -47,10 +47,13 @@ constexpr Default kTimers[] = {
 };
 
 constexpr Default kOtherDefaults[] = {
-    {"CLAIM_WORKLIFE", "1200"},     {"DEFAULT_PRIO_FACTOR", "1000"},
-    {"MaxJobRetirementTime", "0"},  {"PREEMPTION_REQUIREMENTS", "False"},
-    {"PRIORITY_HALFLIFE", "86400"}, {"RELEASE_DIR", "/usr"},
-    {"WANT_HOLD", "False"},         {"LOCK", "$(LOG)"},
+    {"DEFAULT_PRIO_FACTOR", "1000"},
+    {"MaxJobRetirementTime", "0"},
+    {"PREEMPTION_REQUIREMENTS", "False"},
+    {"PRIORITY_HALFLIFE", "86400"},
+    {"RELEASE_DIR", "/usr"},
+    {"WANT_HOLD", "False"},
+    {"LOCK", "$(LOG)"},
 };
 
 // Families of HTCondor's knobs. One that is also in config/knobs.cpp is honoured, and never gets here.

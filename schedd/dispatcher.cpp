@@ -95,7 +95,7 @@ void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
   if (shape != nullptr && slot && offer.claim() != 0 && !claims_.contains(ClaimId{offer.claim()}) &&
       offer.key().size() == wire::kClaimKeyBytes && slot->get_string(attr::kName).value_or("").ends_with("@" + host) &&
       classad::matches(shape->first().ad, *slot)) {
-    Claim fresh{.slot = std::move(*slot), .shape = shape->key};
+    Claim fresh{.slot = std::move(*slot), .taken = context_.now.boot, .shape = shape->key};
     fresh.stored.set_id(offer.claim());
     fresh.stored.set_host(host);
     fresh.stored.set_user(shape->user);
@@ -206,6 +206,9 @@ void Dispatcher::send_key(const Claim& claim, const std::string& key) {
 
 // Only a job of the claim's own shape, so that each gets just what it asked for.
 Job* Dispatcher::next_job(Claim& claim) {
+  // Other submit hosts, and jobs too large for this slot, get their chance when it goes back.
+  const std::int64_t life = context_.settings.claim_life_seconds;
+  if (life >= 0 && whole_seconds(context_.now.boot - claim.taken) >= life) return nullptr;
   queue_.review();
   const Shape* shape = queue_.demand().by_key(claim.shape);
   if (shape == nullptr || has_better_use(claim, *shape) || !classad::matches(shape->first().ad, claim.slot))

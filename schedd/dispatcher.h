@@ -38,6 +38,7 @@ class Dispatcher {
     pb::StoredClaim stored;
     classad::ClassAd slot;
     std::optional<RunId> run;
+    Time taken;
     std::string shape;                  // The key of the shape that it was matched to.
     std::vector<std::uint64_t> rivals;  // Other shapes that could use its slot,
     std::uint64_t newest_seen = 0;      // among those up to this one.

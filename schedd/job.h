@@ -23,6 +23,12 @@ using job::JobStatus;
 using job::RunId;
 using job::Universe;
 
+// A reason or note as we keep it: a user's expression or a workstation can make one of any length.
+inline std::string bounded(const std::string& text) {
+  constexpr std::size_t kMaxBytes = 4096;
+  return text.substr(0, kMaxBytes);
+}
+
 struct Shape;
 
 struct Cluster {

@@ -6,7 +6,6 @@
 namespace gleaner::schedd {
 namespace {
 
-constexpr std::size_t kJobsPerTurn = 4096;
 constexpr int kHistoryRowsPerTurn = 512;
 
 void describe(const Totals& totals, pb::JobTotals& out) {
@@ -64,7 +63,7 @@ pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& s
   if (counted && (owner || selection_.selects_all())) {
     selected_ = owner ? totals_of(queue, *owner) : queue.totals();
   } else {
-    const std::optional<JobId> rest = queue.scan(selection_, next_job_, kJobsPerTurn, [&](const Job& job) {
+    const std::optional<JobId> rest = queue.scan(selection_, next_job_, [&](const Job& job) {
       if (job.dormant) return true;
       selected_.add(job.status);
       if (job.cluster->dormant > 0) {
@@ -88,7 +87,7 @@ pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& s
   return batch;
 }
 
-Result<pb::JobBatch> Listing::next(Store& history) {
+Result<pb::JobBatch> Listing::next(Store& history, const Context& context) {
   const pb::Selection& selection = query_.selection();
   HistoryPage page{.oldest_first = query_.oldest_first(), .after = position_, .rows = kHistoryRowsPerTurn};
   if (!until_) {  // That may be true of a job which is not selected.
@@ -98,12 +97,14 @@ Result<pb::JobBatch> Listing::next(Store& history) {
   pb::JobBatch batch;
   batch_bytes_ = 0;
   int rows = 0;
+  bool paused = false;
   TRY(history.read_history(page, [&](const HistoryRow& row) {
-    if (stopped_ || batch_bytes_ >= wire::kBatchBytes) return Status();
+    paused = paused || (rows > 0 && (batch_bytes_ >= wire::kBatchBytes || context.turn_is_over()));
+    if (stopped_ || paused) return Status();
     ++rows;
     return take_history_row(row, batch);
   }));
-  batch.set_last(stopped_ || (rows < page.rows && batch_bytes_ < wire::kBatchBytes));
+  batch.set_last(stopped_ || (rows < page.rows && !paused));
   return batch;
 }
 

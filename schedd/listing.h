@@ -13,7 +13,7 @@ class Listing {
 
   // Each gives the next batch, which may be empty without being the last.
   pb::JobBatch next(Queue& queue, const Caller& caller, const Settings& settings);
-  Result<pb::JobBatch> next(Store& history);
+  Result<pb::JobBatch> next(Store& history, const Context& context);
   bool is_history() const { return query_.history(); }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+
 #include "base/files.h"
 #include "classad/codec.h"
 #include "job/events.h"
@@ -18,33 +20,29 @@ int harshness(pb::Order order) {
   return order == pb::ORDER_KILL ? 3 : order == pb::ORDER_REMOVE ? 2 : order == pb::ORDER_VACATE ? 1 : 0;
 }
 
-Diagnostic damaged(std::string_view what) {
-  return {fmt::format("the queue's record of {} is damaged", what), "restore the spool folder from a backup"};
-}
-
 }  // namespace
 
-Status Queue::restore(Snapshot& snapshot) {
+std::vector<JobId> Queue::restore(Snapshot& snapshot) {
   last_cluster_ = snapshot.last_cluster;
   for (const EventRecord& event : snapshot.events) last_event_ = std::max(last_event_, event.sequence);
   for (const ClusterRecord& record : std::exchange(snapshot.clusters, {})) {
-    auto ad = classad::decode(record.ad);
-    if (!ad) return damaged(fmt::format("cluster {}", record.id));
-    insert_cluster(record.id, record.user, std::move(*ad));
+    if (auto ad = classad::decode(record.ad)) insert_cluster(record.id, record.user, std::move(*ad));
   }
+  std::vector<JobId> damaged;
   for (const JobRecord& record : std::exchange(snapshot.jobs, {})) {
     auto ad = classad::decode(record.ad);
+    auto run = record.run.empty() ? nullptr : std::make_unique<pb::StoredRun>();
     const auto cluster = clusters_.find(record.id.cluster);
-    if (!ad || cluster == clusters_.end()) return damaged("job " + record.id.text());
+    if (!ad || cluster == clusters_.end() || (run && !run->ParseFromString(record.run))) {
+      damaged.push_back(record.id);
+      continue;
+    }
     Job& job = insert_job(cluster->second, record.id.proc, std::move(*ad), record.dormant);
     job.runs = record.runs;
-    if (!record.run.empty()) {
-      job.run = std::make_unique<pb::StoredRun>();
-      if (!job.run->ParseFromString(record.run)) return damaged("job " + record.id.text());
-    }
+    job.run = std::move(run);
     want_review(job);
   }
-  return {};
+  return damaged;
 }
 
 Result<std::int32_t> Queue::reserve_cluster() {
@@ -127,11 +125,10 @@ Job* Queue::find(const RunId& run) {
   return job != nullptr && job->run && job->runs == run.number ? job : nullptr;
 }
 
-std::optional<JobId> Queue::scan(const Selection& selection, JobId from, std::size_t budget,
-                                 const std::function<bool(Job&)>& visit) {
+std::optional<JobId> Queue::scan(const Selection& selection, JobId from, const std::function<bool(Job&)>& visit) {
   auto at = jobs_.lower_bound(from);
   for (bool wanted = true; at != jobs_.end();) {
-    if (!wanted || budget-- == 0) return at->first;
+    if (!wanted) return at->first;
     const std::optional<JobId> candidate = selection.next_candidate(at->first);
     if (!candidate) break;
     if (*candidate != at->first) {
@@ -140,6 +137,7 @@ std::optional<JobId> Queue::scan(const Selection& selection, JobId from, std::si
     }
     Job& job = (at++)->second;
     if (selection.selects(job.id, job.cluster->owner, job.ad)) wanted = visit(job);
+    wanted = wanted && !context_.turn_is_over();
   }
   return std::nullopt;
 }
@@ -157,7 +155,7 @@ void Queue::set_status(Job& job, JobStatus status) {
 
 void Queue::hold(Job& job, const Hold& why) {
   set_status(job, JobStatus::held);
-  job.ad.set(attr::kHoldReason, why.reason);
+  job.ad.set(attr::kHoldReason, bounded(why.reason));
   job.ad.set(attr::kHoldReasonCode, static_cast<int>(why.code));
   job.ad.set(attr::kHoldReasonSubCode, why.subcode);
   job.add(attr::kNumHolds);
@@ -178,7 +176,7 @@ void Queue::release(Job& job, const std::string& reason) {
     job.rename(now, last);
     if (job.ad.contains(now)) job.ad.set(now, classad::Expr());  // Its cluster was submitted on hold.
   }
-  job.ad.set(attr::kReleaseReason, reason);
+  job.ad.set(attr::kReleaseReason, bounded(reason));
   job.failures = 0;
   job.not_before = 0;
   set_status(job, JobStatus::idle);
@@ -187,7 +185,7 @@ void Queue::release(Job& job, const std::string& reason) {
 
 void Queue::remove(Job& job, const std::string& reason) {
   const bool ended_already = job.status == JobStatus::completed;
-  job.ad.set(attr::kRemoveReason, reason);
+  job.ad.set(attr::kRemoveReason, bounded(reason));
   set_status(job, JobStatus::removed);
   abandon_run(job, pb::ORDER_REMOVE);
   if (!job.run && !ended_already) log_removal(job);
@@ -257,7 +255,7 @@ void Queue::changed(Job& job) {
 
 std::optional<std::string> Queue::log_path(const classad::ClassAd& ad) {
   const auto path = ad.get_string(attr::kUserLog);
-  if (!path || path->empty() || *path == "/dev/null") return std::nullopt;
+  if (!path || path->empty() || path->size() > PATH_MAX || *path == "/dev/null") return std::nullopt;
   return path->starts_with('/') ? *path : join_path(ad.get_string(attr::kIwd).value_or("/"), *path);
 }
 

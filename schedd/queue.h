@@ -29,7 +29,8 @@ class Totals {
 class Queue {
  public:
   explicit Queue(Context& context) : context_(context), demand_(context) {}
-  Status restore(Snapshot& snapshot);
+  // A job whose record can't be read is left on disk as it is, and named in the result.
+  std::vector<JobId> restore(Snapshot& snapshot);
 
   Result<std::int32_t> reserve_cluster();
   bool was_issued(std::int32_t cluster) const { return cluster > 0 && cluster <= last_cluster_; }
@@ -38,10 +39,9 @@ class Queue {
   Job* find(JobId id);
   Job* find(const RunId& run);  // Null unless that is the job's live run.
   std::map<JobId, Job>& jobs() { return jobs_; }
-  // Visits the selected jobs from `from` on, dormant ones too, looking at no more than `budget` and stopping when
-  // `visit` returns false. Gives the id to go on from, or nothing at the end. `visit` may drop its job.
-  std::optional<JobId> scan(const Selection& selection, JobId from, std::size_t budget,
-                            const std::function<bool(Job&)>& visit);
+  // Visits the selected jobs from `from` on, dormant ones too, until the turn is over or `visit` returns false. Gives
+  // the id to go on from, or nothing at the end. `visit` may drop its job.
+  std::optional<JobId> scan(const Selection& selection, JobId from, const std::function<bool(Job&)>& visit);
   const Totals& totals() const { return totals_; }
   const std::map<std::string, Totals>& totals_by_owner() const { return totals_by_owner_; }
   Demand& demand() { return demand_; }
@@ -70,7 +70,7 @@ class Queue {
     if (auto path = log_path(job.ad)) append_event(job.cluster->user, std::move(*path), event());
   }
 
-  void review();
+  void review();      // As far as this turn allows.
   void review_all();  // After the pool's policy has changed.
   // When review() next has something to do, if nothing else happens.
   std::optional<UnixTime> next_wakeup() const;
@@ -88,6 +88,7 @@ class Queue {
   void append_event(uid_t user, std::string path, std::string text);
 
   // In queue_review.cpp.
+  bool has_backlog() const { return !unreviewed_.empty() || !hungry_clusters_.empty(); }
   void want_review(Job& job);
   void review(Job& job);
   void enforce(Job& job, const Verdict& verdict);

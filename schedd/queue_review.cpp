@@ -37,7 +37,7 @@ void Queue::review() {
   for (auto due = wakeups_.begin(); due != wakeups_.end() && due->first <= context_.now.wall; ++due) {
     want_review(jobs_.at(due->second));
   }
-  while (!unreviewed_.empty() || !hungry_clusters_.empty()) {
+  for (bool first = true; has_backlog() && (first || !context_.turn_is_over()); first = false) {
     if (unreviewed_.empty()) {
       const std::int32_t cluster = *hungry_clusters_.begin();
       wake_dormant(clusters_.at(cluster));
@@ -79,7 +79,7 @@ void Queue::enforce(Job& job, const Verdict& verdict) {
     case Verdict::Kind::remove:
       return remove(job, verdict.why.reason);
     default:
-      job.ad.set(attr::kVacateReason, verdict.why.reason);
+      job.ad.set(attr::kVacateReason, bounded(verdict.why.reason));
       return order(job, pb::ORDER_VACATE);
   }
 }
@@ -143,6 +143,7 @@ void Queue::wake_at(Job& job, UnixTime when) {
 }
 
 std::optional<UnixTime> Queue::next_wakeup() const {
+  if (has_backlog()) return context_.now.wall;
   if (wakeups_.empty()) return std::nullopt;
   return wakeups_.begin()->first;
 }

@@ -15,10 +15,27 @@
 namespace gleaner::schedd {
 namespace {
 
-constexpr std::size_t kMaxRemoteTextBytes = 4096;
+constexpr std::size_t kMaxOutputListBytes = std::size_t{8} << 20;  // With the job's ad, it must fit in a frame.
 constexpr int kMostDoublings = 9;  // So the longest pause between failing runs is some eight minutes.
 
-std::string bounded(const std::string& text) { return text.substr(0, kMaxRemoteTextBytes); }
+Result<classad::ClassAd> substitutions_for(const Job& job, const classad::ClassAd& slot) {
+  if (!job::has_substitutions(job.ad)) return classad::ClassAd();
+  auto overlay = job::substitute(job.ad, slot);
+  if (overlay && classad::encode(*overlay).size() > kMaxJobAdBytes / 2) {
+    return Diagnostic{"the job's $$() expand to too much text", "pass large values in input files"};
+  }
+  return overlay;
+}
+
+// A run that exited but whose output can't be put in place holds its job.
+void refuse_outputs(pb::RunEnd& end, const std::string& reason, int error_number) {
+  if (end.kind() != pb::RunEnd::EXITED) return;
+  end.set_kind(pb::RunEnd::HELD);
+  end.set_exited(true);
+  end.set_hold_code(static_cast<int>(HoldCode::transfer_output_error));
+  end.set_hold_subcode(error_number);
+  end.set_reason(bounded(reason));
+}
 
 classad::ClassAd overlay_of(const Job& job) {
   auto overlay = classad::decode(job.run->overlay());
@@ -32,7 +49,7 @@ std::string slot_name(const Job& job, const classad::Name& attribute) {
 }  // namespace
 
 bool Runs::begin(Job& job, const Placement& placement) {
-  const auto overlay = job::has_substitutions(job.ad) ? job::substitute(job.ad, placement.slot) : classad::ClassAd();
+  const auto overlay = substitutions_for(job, placement.slot);
   if (!overlay) {
     queue_.hold(job, {HoldCode::job_shadow_mismatch, 0, one_line(overlay.error())});
     return false;
@@ -187,7 +204,9 @@ void Runs::ended(Job& job, const pb::RunEnd& end, bool lost) {
   set_suspended(job, false, 0);
   // A held job keeps what an eviction brings back, but its result must come from the run that completes it.
   const bool unwanted = job.status == JobStatus::removed || (run.abandoned() && end.kind() == pb::RunEnd::EXITED);
-  if (unwanted && !end.staged_outputs().empty()) {
+  const bool too_many = end.staged_outputs().size() > kMaxOutputListBytes;
+  if (too_many) refuse_outputs(*run.mutable_end(), "The job has too many output files; pack them in an archive", E2BIG);
+  if ((unwanted || too_many) && !end.staged_outputs().empty()) {
     run.mutable_end()->clear_staged_outputs();
     run.set_lost(true);
   }
@@ -207,14 +226,7 @@ void Runs::send_settle(const Job& job, bool with_ad) {
 
 void Runs::settled(Job& job, const pb::Settled& settled) {
   if (!job.settling()) return;
-  pb::RunEnd& end = *job.run->mutable_end();
-  if (!settled.problem().empty() && end.kind() == pb::RunEnd::EXITED) {
-    end.set_kind(pb::RunEnd::HELD);
-    end.set_exited(true);
-    end.set_hold_code(static_cast<int>(HoldCode::transfer_output_error));
-    end.set_hold_subcode(settled.error_number());
-    end.set_reason(bounded(settled.problem()));
-  }
+  if (!settled.problem().empty()) refuse_outputs(*job.run->mutable_end(), settled.problem(), settled.error_number());
   conclude(job);
 }
 

@@ -10,6 +10,7 @@
 namespace gleaner::schedd {
 namespace {
 
+constexpr Duration kLongestTurn = 5ms;
 // The totals that condor_status shows lag the queue by no more than this.
 constexpr Duration kSummaryDelay = 200ms;
 
@@ -61,7 +62,9 @@ Status Server::start() {
   TRY_ASSIGN(Snapshot snapshot, reader_.load());
   TRY_ASSIGN(const std::string boot_id, read_file("/proc/sys/kernel/random/boot_id"));
   enter();
-  TRY(queue_.restore(snapshot));
+  context_.turn_is_over = [this] { return BootClock::now() - context_.now.boot > kLongestTurn; };
+  for (const JobId id : queue_.restore(snapshot))
+    log::error("job {} is left out: its stored record is damaged", id.text());
   TRY(dispatcher_.restore(snapshot, boot_id));
   log::info("serving {} jobs and {} claims", queue_.jobs().size(), snapshot.claims.size());
   shadows_.log(std::move(snapshot.events), true);

@@ -15,12 +15,14 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
     TRY_ASSIGN(*expr, config.expression(knob));
   }
   for (const auto& [knob, number] : {std::pair{"JOB_DEFAULT_LEASE_DURATION", &settings.default_lease_seconds},
+                                     {"CLAIM_WORKLIFE", &settings.claim_life_seconds},
                                      {"MAX_JOBS_SUBMITTED", &settings.max_jobs},
                                      {"MAX_JOBS_PER_SUBMISSION", &settings.max_jobs_per_submission},
                                      {"MAX_LOCAL_JOBS_RUNNING", &settings.max_local_jobs},
                                      {"MAX_HISTORY_JOBS", &settings.max_history_jobs}}) {
     TRY_ASSIGN(*number, config.integer(knob));
-    if (*number < 0) return config.problem(knob, "it is negative", "give 0 or more");
+    if (*number < 0 && number != &settings.claim_life_seconds)
+      return config.problem(knob, "it is negative", "give 0 or more");
   }
   return settings;
 }

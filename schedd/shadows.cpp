@@ -56,7 +56,7 @@ void Shadows::route(const wire::RoutedSocket& socket) {
 }
 
 void Shadows::want(User& user) {
-  if (!user.process && !user.timer.pending()) start(user);
+  if (!user.process && !user.dying && !user.timer.pending()) start(user);
 }
 
 void Shadows::start(User& user) {
@@ -132,19 +132,16 @@ void Shadows::discard_orphans(User& user) {
 }
 
 void Shadows::died(User& user) {
-  // Two shadows of one user must never work on the same files.
-  user.process->child.signal(SIGKILL);
-  log::warning("the shadow of uid {} {}", user.uid, user.process->child.wait().describe());
+  log::warning("lost the shadow of uid {}", user.uid);
   const bool steady = BootClock::now() - user.process->started > kSteadyLife;
-  user.process.reset();
   ++user.generation;
-  if (user.events_sent > 0)
+  if (user.events_sent > 0) {
     user.replay_through = std::max(user.replay_through, user.events[user.events_sent - 1].sequence);
+  }
   user.events_sent = 0;
   user.pause = steady ? 0s : std::clamp<Duration>(2 * user.pause, 2ms, kSteadyLife / 2);
-  user.timer.after(user.pause, [this, &user] {
-    if (!user.events.empty() || !user.unsent.empty()) start(user);
-  });
+  user.process->child.signal(SIGKILL);
+  stop(user, user.pause);
   handlers_.lost(user.uid);
 }
 
@@ -152,9 +149,22 @@ void Shadows::stop_if_idle(User& user) {
   if (!user.events.empty() || handlers_.needed(user.uid)) {
     return user.timer.after(kIdleLife, [this, &user] { stop_if_idle(user); });
   }
-  user.process->link.reset();
-  user.process->child.wait_for(100ms);
-  user.process.reset();
+  stop(user, 0s);
+}
+
+// A shadow exits when its link closes. One that is stuck on a hung mount may take any time, so we don't wait here.
+void Shadows::stop(User& user, Duration pause) {
+  user.dying = std::move(user.process);
+  user.dying->link.reset();
+  user.timer.after(kSteadyLife, [&user] { user.dying->child.signal(SIGKILL); });
+  user.dying->exit.emplace(loop_, user.dying->child.pidfd()).when_readable([this, &user, pause] {
+    const Exit exit = user.dying->child.wait();
+    if (!exit.success()) log::warning("the shadow of uid {} {}", user.uid, exit.describe());
+    user.dying.reset();
+    user.timer.after(pause, [this, &user] {
+      if (!user.events.empty() || !user.unsent.empty()) start(user);
+    });
+  });
 }
 
 void Shadows::receive(User& user, const wire::Frame& frame) {

@@ -43,6 +43,7 @@ class Shadows {
     Fd handover;
     std::optional<wire::Link> link;
     Time started;
+    std::optional<wire::Watch> exit;
   };
   struct Waiter {
     std::uint64_t sequence;
@@ -54,6 +55,7 @@ class Shadows {
     uid_t uid;
     std::uint64_t generation = 0;
     std::unique_ptr<Process> process;
+    std::unique_ptr<Process> dying;   // Two shadows of one user must never work on the same files.
     std::vector<wire::Frame> unsent;  // While there is no process.
     Duration pause{};
     wire::Timer timer;  // To start it, or to see whether it is still needed.
@@ -71,6 +73,7 @@ class Shadows {
   Result<std::unique_ptr<Process>> spawn_for(User& user);
   void discard_orphans(User& user);
   void died(User& user);
+  void stop(User& user, Duration pause);
   void stop_if_idle(User& user);
   void receive(User& user, const wire::Frame& frame);
   static void send_events(User& user);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "classad/codec.h"
 #include "wire/convert.h"
 
 namespace gleaner::schedd {
@@ -83,13 +84,15 @@ Status Submission::check_and_add(const pb::AddJobs& jobs) {
 }
 
 Result<classad::ClassAd> Submission::admit(const std::string& bytes) {
+  TRY_ASSIGN(classad::ClassAd ad, wire::decode_ad(bytes));
   bytes_ += bytes.size();
-  if (bytes.size() > kMaxJobAdBytes || bytes_ > kMaxSubmissionBytes) {
+  // We may spell a value at greater length than the caller did.
+  const std::size_t stored = bytes.size() < kMaxJobAdBytes / 16 ? bytes.size() : classad::encode(ad).size();
+  if (stored > kMaxJobAdBytes || bytes_ > kMaxSubmissionBytes) {
     return Diagnostic{fmt::format("a job's description may take {} MiB, and a whole submission {} MiB",
                                   kMaxJobAdBytes >> 20, kMaxSubmissionBytes >> 20),
                       "pass large values in input files, or submit in parts"};
   }
-  TRY_ASSIGN(classad::ClassAd ad, wire::decode_ad(bytes));
   for (const classad::Name& name : identity_names()) ad.erase(name);
   if (!absent_or_one_of(ad, attr::kJobStatus, {JobStatus::idle, JobStatus::held})) {
     return Diagnostic{"a new job must be idle or held", "leave JobStatus unset, or use hold = true"};

@@ -11,7 +11,7 @@ namespace gleaner::schedd {
 
 inline constexpr std::size_t kMaxSubmissionBytes = std::size_t{1} << 30;
 inline constexpr std::size_t kMaxClustersPerSubmission = 100'000;
-inline constexpr std::size_t kMaxJobAdBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kMaxJobAdBytes = std::size_t{2} << 20;
 
 // As the kernel names it.
 struct Caller {

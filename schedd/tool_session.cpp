@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "schedd/actions.h"
 #include "schedd/server.h"
 #include "wire/convert.h"
 
@@ -21,11 +20,11 @@ ToolSession::ToolSession(Server& server, uid_t user, wire::StreamPtr stream)
     : server_(server),
       caller_(caller_with(user)),
       submission_(caller_, server.settings()),
-      list_more_(server.loop(), [this] { list_more(); }),
+      proceed_(server.loop(), [this] { proceed(); }),
       link_(server.loop(), std::move(stream),
             {.frame = [this](const wire::Frame& frame) { receive(frame); },
              .closed = [this](const Diagnostic&) { server_.end_session(caller_.uid, *this); },
-             .drained = [this] { list_more_.request(); }}) {}
+             .drained = [this] { proceed_.request(); }}) {}
 
 void ToolSession::receive(const wire::Frame& frame) {
   request_id_ = frame.id;
@@ -46,16 +45,35 @@ Status ToolSession::handle(const pb::ToSchedd& request) {
         health.error().remedy};
   }
   if (request.has_new_cluster()) return new_cluster();
-  pb::FromSchedd reply;
   Context& context = server_.enter();
-  if (request.has_commit()) {
-    TRY(server_.queue().add(caller_, submission_));
-    reply.set_done(true);
-  } else {
-    TRY_ASSIGN(*reply.mutable_acted(), act(caller_, request.act(), server_.queue(), context));
+  if (!request.has_commit()) {
+    TRY_ASSIGN(Action action, Action::of(caller_, request.act(), server_.queue(), context));
+    action_.emplace(std::move(action));
+    act_more();
+    return {};
   }
-  when_durable([reply](ToolSession& self) { self.answer(reply); });
+  TRY(server_.queue().add(caller_, submission_));
+  pb::FromSchedd reply;
+  reply.set_done(true);
+  answer_when_durable(std::move(reply));
   return {};
+}
+
+void ToolSession::proceed() {
+  if (link_.congested()) return;
+  if (listing_) return list_more();
+  if (action_) return act_more();
+  if (std::exchange(answered_, false)) link_.resume();
+}
+
+void ToolSession::act_more() {
+  server_.enter();
+  const std::optional<pb::Acted> acted = action_->proceed();
+  if (!acted) return proceed_.request();
+  action_.reset();
+  pb::FromSchedd reply;
+  *reply.mutable_acted() = *acted;
+  answer_when_durable(std::move(reply));
 }
 
 Status ToolSession::new_cluster() {
@@ -89,8 +107,8 @@ Status ToolSession::list(const pb::JobQuery& query) {
 }
 
 void ToolSession::list_more() {
-  if (!listing_ || link_.congested()) return;
-  auto batch = listing_->is_history() ? listing_->next(server_.history())
+  const Context& context = server_.enter();
+  auto batch = listing_->is_history() ? listing_->next(server_.history(), context)
                                       : listing_->next(server_.queue(), caller_, server_.settings());
   if (!batch) {
     listing_.reset();
@@ -100,13 +118,13 @@ void ToolSession::list_more() {
   *reply.mutable_jobs() = std::move(*batch);
   if (!reply.jobs().last()) {
     link_.send(reply, request_id_);
-    return list_more_.request();
+    return proceed_.request();
   }
   // Scripts watch the queue and then read the log, so the log must not be behind what they saw.
   const bool may_be_ahead = !listing_->is_history() && server_.health();
   listing_.reset();
   if (!may_be_ahead) return answer(reply);
-  when_durable([reply = std::move(reply)](ToolSession& self) { self.answer(reply); });
+  answer_when_durable(std::move(reply));
 }
 
 Status ToolSession::peek(const pb::PeekJob& request) {
@@ -133,14 +151,21 @@ void ToolSession::when_durable(std::function<void(ToolSession&)> step) {
   });
 }
 
-void ToolSession::answer(const pb::FromSchedd& reply) {
-  link_.send(reply, request_id_);
-  link_.resume();
+void ToolSession::answer_when_durable(pb::FromSchedd reply) {
+  when_durable([reply = std::move(reply)](ToolSession& self) { self.answer(reply); });
 }
 
-void ToolSession::refuse(const Diagnostic& problem) {
-  link_.refuse(problem, request_id_);
-  link_.resume();
+void ToolSession::answer(const pb::FromSchedd& reply) {
+  finish(wire::make_frame(reply, wire::Channel::main, request_id_));
+}
+
+void ToolSession::refuse(const Diagnostic& problem) { finish(wire::failure_frame(problem, request_id_)); }
+
+// The next request is read only when there is room for its answer.
+void ToolSession::finish(const wire::Frame& frame) {
+  link_.send(frame);
+  answered_ = true;
+  proceed_.request();
 }
 
 }  // namespace gleaner::schedd

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "schedd/actions.h"
 #include "schedd/listing.h"
 #include "wire/link.h"
 
@@ -19,19 +20,25 @@ class ToolSession : public std::enable_shared_from_this<ToolSession> {
   Status handle(const pb::ToSchedd& request);
   Status new_cluster();
   Status list(const pb::JobQuery& query);
+  void proceed();
   void list_more();
+  void act_more();
   Status peek(const pb::PeekJob& request);
   // Runs `step` once what the tool could learn from it would survive a crash, unless the tool has gone by then.
   void when_durable(std::function<void(ToolSession&)> step);
+  void answer_when_durable(pb::FromSchedd reply);
   void answer(const pb::FromSchedd& reply);
   void refuse(const Diagnostic& problem);
+  void finish(const wire::Frame& frame);
 
   Server& server_;
   Caller caller_;
   Submission submission_;
   std::optional<Listing> listing_;
+  std::optional<Action> action_;
   std::uint64_t request_id_ = 0;
-  wire::Soon list_more_;
+  bool answered_ = false;
+  wire::Soon proceed_;
   wire::Link link_;
 };
 

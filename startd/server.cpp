@@ -13,7 +13,7 @@
 namespace gleaner::startd {
 namespace {
 
-constexpr std::string_view kScheddsFileHeading = "gleaner submit hosts 1";
+constexpr std::string_view kScheddsFileTitle = "gleaner submit hosts";
 constexpr Duration kLongAway = 24h;
 // When stopping, how long a schedd gets to confirm the last reports.
 constexpr Duration kLastWords = 5s;
@@ -47,7 +47,7 @@ Status Server::start() {
     log::warning(
         "no source tells when this machine's owner is away, so KeyboardIdle stays 0 unless STARTD_CRON sets it");
   }
-  recall_schedds();
+  TRY(recall_schedds());
   tick();
   daemon_.serve([this](wire::StreamPtr stream) { accept_local(std::move(stream)); });
   daemon_.on_reconfigure([this] { reconfigure(); });
@@ -95,6 +95,7 @@ void Server::accept_local(wire::StreamPtr stream) {
 }
 
 void Server::local_said(wire::Link& link, const wire::Frame& frame) {
+  if (link.congested()) return link.pause();  // It is not reading its answers.
   pb::ToStartd request;
   if (!frame.parse(request) || !request.has_owner_active_ms_ago()) {
     return link.refuse({"this startd does not know that request", "use tools of its version"}, frame.id);
@@ -230,17 +231,21 @@ std::string Server::schedds_file() const {
   return fmt::format("{}/submit-hosts-of-{}", daemon_.config().text("SPOOL"), settings_.host);
 }
 
-void Server::recall_schedds() {
+Status Server::recall_schedds() {
   const auto text = read_file(schedds_file());
   const std::vector<std::string> lines = split(text ? *text : "", "\n");
-  for (std::size_t i = 1; i < lines.size() && lines[0] == kScheddsFileHeading; ++i) {
+  if (!lines.empty() && lines[0].starts_with(kScheddsFileTitle) && lines[0] != fmt::format("{} 1", kScheddsFileTitle)) {
+    return Diagnostic{"a newer Gleaner wrote this file", "run that one, or delete the file", schedds_file()};
+  }
+  for (std::size_t i = 1; i < lines.size(); ++i) {
     const std::vector<std::string> words = split(lines[i], " ");
     if (words.size() == 2) claims_.recall(words[0], words[1], Now::read());
   }
+  return {};
 }
 
 void Server::remember_schedds() const {
-  std::string text = fmt::format("{}\n", kScheddsFileHeading);
+  std::string text = fmt::format("{} 1\n", kScheddsFileTitle);
   for (const auto& [name, schedd] : schedds_)
     text += fmt::format("{} {}\n", printable(name), printable(schedd.address));
   Status written = make_dirs(daemon_.config().text("SPOOL"));

@@ -48,7 +48,7 @@ class Server {
   void publish();
 
   std::string schedds_file() const;
-  void recall_schedds();
+  Status recall_schedds();
   void remember_schedds() const;
 
   wire::Daemon& daemon_;

@@ -14,6 +14,31 @@ namespace attr = job::attr;
 // How stale the idle times and load in the collector's ads may get.
 constexpr std::int64_t kRefreshSeconds = 60;
 
+// What to carve for a job. That is what it requests, unless its requirements want more, as in `Memory > 4000` with no
+// request_memory: then it is the least that they accept. They accept all that the slot has.
+std::vector<std::int64_t> enough_for(const classad::ClassAd& job, const Slot& slot,
+                                     const std::vector<std::int64_t>& request) {
+  const std::vector<Resource>& kinds = slot.free.kinds();
+  std::vector<std::int64_t> amounts = slot.free.rounded(request);
+  classad::ClassAd trial = slot.ad;
+  for (std::size_t i = 0; i < kinds.size(); ++i) trial.set(kinds[i].name, amounts[i]);
+  if (classad::matches(job, trial)) return amounts;
+  trial = slot.ad;
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    for (std::int64_t accepted = kinds[i].amount; amounts[i] < accepted;) {
+      const std::int64_t middle = amounts[i] + (accepted - amounts[i]) / 2;
+      trial.set(kinds[i].name, middle);
+      if (classad::matches(job, trial)) {
+        accepted = middle;
+      } else {
+        amounts[i] = middle + 1;
+      }
+    }
+    trial.set(kinds[i].name, amounts[i]);
+  }
+  return amounts;
+}
+
 }  // namespace
 
 Slots::Slots(const Settings& settings, const Layout& layout, const classad::ClassAd& abilities, UnixTime now)
@@ -104,7 +129,7 @@ Slot* Slots::lend(const std::string& name, const classad::ClassAd& job, UnixTime
   for (int piece = 1; piece_name.empty() || slots_.contains(piece_name); ++piece) {
     piece_name = fmt::format("slot{}_{}@{}", number, piece, host_);
   }
-  Slot& piece = add(piece_name, Slot::Kind::dynamic, slot.free.take(slot.free.rounded(*request)), number);
+  Slot& piece = add(piece_name, Slot::Kind::dynamic, slot.free.take(enough_for(job, slot, *request)), number);
   piece.parent = &slot;
   piece.lent = true;
   describe_free(slot);

@@ -1,5 +1,6 @@
 #include "wire/uplink.h"
 
+#include <mutex>
 #include <thread>
 
 #include "base/log.h"
@@ -14,22 +15,27 @@ class Uplink::State : public std::enable_shared_from_this<State> {
         credentials_(std::move(credentials)),
         target_(std::move(target)),
         handlers_(std::move(handlers)),
-        retry_(loop) {}
+        retry_(loop) {
+    dialler_->loop = &loop;
+  }
 
-  // On a thread, because looking up a name can't be done without blocking.
+  // On a thread, because looking up a name blocks. Nobody waits for that thread, for the same reason.
   void dial() {
-    dialler_ = std::thread([this, weak = weak_from_this()] {
+    std::thread([dialler = dialler_, target = target_, weak = weak_from_this()] {
       auto socket = std::make_shared<Result<Fd>>(
-          connect_tcp(target_.address, {target_.service}, BootClock::now() + kConnectLimit, cancel_.fd()));
-      loop_.post([weak, socket] {
-        if (const auto self = weak.lock(); self && self->dialler_.joinable()) self->dialled(std::move(*socket));
+          connect_tcp(target.address, {target.service}, BootClock::now() + kConnectLimit, dialler->cancel.fd()));
+      const std::lock_guard lock(dialler->mutex);
+      if (dialler->loop == nullptr) return;
+      dialler->loop->post([weak, socket] {
+        if (const auto self = weak.lock()) self->dialled(std::move(*socket));
       });
-    });
+    }).detach();
   }
 
   void stop() {
-    cancel_.raise();
-    if (dialler_.joinable()) dialler_.join();
+    const std::lock_guard lock(dialler_->mutex);
+    dialler_->loop = nullptr;
+    dialler_->cancel.raise();
     retry_.cancel();
     link_.reset();
   }
@@ -40,8 +46,13 @@ class Uplink::State : public std::enable_shared_from_this<State> {
   // A link that lasted this long was a good one, and is dialled again at once.
   static constexpr Duration kSteady = 1s;
 
+  struct Dialler {
+    std::mutex mutex;
+    Loop* loop = nullptr;  // Null once the Uplink is gone.
+    CancelFlag cancel;
+  };
+
   void dialled(Result<Fd> socket) {
-    dialler_.join();
     if (!socket) return lost(socket.error());
     Link::Handlers handlers{
         .frame = [this](Frame frame) { shared_from_this()->handlers_.frame(std::move(frame)); },
@@ -81,8 +92,7 @@ class Uplink::State : public std::enable_shared_from_this<State> {
   Link::Handlers handlers_;
   Timer retry_;
   Backoff backoff_;
-  CancelFlag cancel_;
-  std::thread dialler_;
+  std::shared_ptr<Dialler> dialler_ = std::make_shared<Dialler>();
   std::optional<Link> link_;
   std::optional<Time> opened_at_;
   std::string last_complaint_;

@@ -326,12 +326,51 @@ TEST_F(Schedd, ALongListingComesInBatches) {
   query.mutable_selection()->set_constraint("ProcId % 2 == 0");
   query.add_projection("ProcId");
   Listing listing = must(Listing::of(query));
+  context().turn_is_over = [seen = 0]() mutable { return ++seen == 4000; };
   const pb::JobBatch first = listing.next(queue(), kAlice, context().settings);
   const pb::JobBatch second = listing.next(queue(), kAlice, context().settings);
   EXPECT_FALSE(first.last());
   EXPECT_EQ(first.ads_size() + second.ads_size(), 2500);
   EXPECT_EQ(second.selected().idle(), 2500);
   EXPECT_EQ(second.everyone().idle(), 5000);
+}
+
+TEST_F(Schedd, LongWorkGoesOnInLaterTurns) {
+  submit("Cmd = \"/x\"", 3);
+  context().turn_is_over = [] { return true; };
+  EXPECT_EQ(must(act(pb::Act::REMOVE, {1, -1})).done(), 3);
+  for (const std::size_t left : {2, 1, 0}) {
+    EXPECT_EQ(dispatcher().next_deadline(), context().now.boot);
+    turn();
+    EXPECT_EQ(queue().jobs().size(), left);
+  }
+}
+
+TEST_F(Schedd, NoReasonOrEditMakesAJobTooLargeToReadBack) {
+  const std::string big = "\"" + std::string(kMaxJobAdBytes * 2 / 3, 'x') + "\"\n";
+  submit("PeriodicHold = true\nPeriodicHoldReason = strcat(A, A, A, A)\nA = " + big);
+  EXPECT_EQ(must(act(pb::Act::EDIT, kFirst, kAlice, "B = " + big)).done(), 1);
+  EXPECT_EQ(must(act(pb::Act::EDIT, kFirst, kAlice, "C = " + big)).wrong_state(), 1);
+  turn();
+  restart();
+  EXPECT_EQ(job(kFirst).ad.get_string("HoldReason").value_or("").size(), 4096);
+}
+
+TEST_F(Schedd, ADamagedRecordIsKeptAndStopsNoOtherJob) {
+  submit("Cmd = \"/x\"", 2);
+  ASSERT_OK(store.commit({.jobs = {{.id = kFirst, .ad = "= nonsense"}}}, 10));
+  restart();
+  turn();
+  EXPECT_THAT(damaged, ElementsAre(kFirst));
+  EXPECT_EQ(started(offer()), "1.1.1");
+  EXPECT_TRUE(store.may_have(kFirst));
+}
+
+TEST_F(Schedd, AClaimHasAWorkingLife) {
+  submit("Cmd = \"/x\"", 2);
+  start_first();
+  pass(1200s);
+  EXPECT_TRUE(released(say(report_of({kFirst, 1}, end(pb::RunEnd::EXITED)))));
 }
 
 class SmallSchedd : public Schedd {

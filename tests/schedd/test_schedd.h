@@ -29,7 +29,7 @@ class TestSchedd {
     life_ = std::make_unique<Life>(Context{settings_, now});
     demands.clear();
     Snapshot snapshot = test::must(store.load());
-    test::must(queue().restore(snapshot));
+    damaged = queue().restore(snapshot);
     test::must(dispatcher().restore(snapshot, boot_id));
   }
 
@@ -77,7 +77,10 @@ class TestSchedd {
     request.set_action(action);
     request.set_attributes(edits);
     wire::to_wire(id, request.mutable_selection()->add_ids());
-    return schedd::act(caller, request, queue(), context());
+    TRY_ASSIGN(Action acting, Action::of(caller, request, queue(), context()));
+    std::optional<pb::Acted> acted;
+    while (!acted) acted = acting.proceed();
+    return *acted;
   }
 
   // The codes of a job's events so far.
@@ -120,6 +123,7 @@ class TestSchedd {
   Store store;
   std::map<std::string, classad::ClassAd> demands;
   std::string log;
+  std::vector<JobId> damaged;
 };
 
 }  // namespace gleaner::schedd

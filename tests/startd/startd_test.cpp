@@ -137,6 +137,13 @@ TEST(Startd, APartitionableSlotIsCarvedAndNeverOvercommitted) {
   EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cards"), 3);
 }
 
+TEST(Startd, AJobGetsTheLeastThatItsRequirementsAccept) {
+  Desk desk("");
+  EXPECT_EQ(desk.match("RequestMemory = 100\nRequirements = TARGET.Memory > 3000\n", 2), 1);
+  EXPECT_EQ(desk.ads.at("slot1_1@ws").get_int("Memory"), 3001);
+  EXPECT_EQ(desk.ads.at("slot1_1@ws").get_int("Cpus"), 1);
+}
+
 TEST(Startd, TheDefaultPolicyFreezesAtATouchAndEvictsIfTheOwnerStays) {
   Desk desk("use POLICY : Workstation");
   desk.match();
