@@ -49,6 +49,8 @@ bool account_usage(Job& job, const pb::Usage& usage) {
   *job.run->mutable_usage() = usage;
   job.ad.set(attr::kRemoteUserCpu, sane(usage.user_cpu_seconds()));
   job.ad.set(attr::kRemoteSysCpu, sane(usage.system_cpu_seconds()));
+  if (job.ad.get_bool(attr::kTransferringInput) == true) job.ad.set(kBytesTransferred, sane(usage.bytes_received()));
+  if (job.ad.get_bool(attr::kTransferringOutput) == true) job.ad.set(kBytesTransferred, sane(usage.bytes_sent()));
   if (usage.disk_kib() > 0) job.ad.set(attr::kDiskUsage, sane(usage.disk_kib()));
   if (memory <= before) return false;
   job.ad.set(attr::kResidentSetSize, memory);
@@ -76,7 +78,8 @@ void account_end(Job& job, const pb::StoredRun& run) {
   }
   if (run.end().exited() || run.end().kind() == pb::RunEnd::EXITED) account_exit(job, run.end());
   job.rename(attr::kRemoteHost, attr::kLastRemoteHost);
-  for (const classad::Name& name : {attr::kShadowBday, attr::kTransferringInput, attr::kTransferringOutput}) {
+  for (const classad::Name& name :
+       {attr::kShadowBday, attr::kTransferringInput, attr::kTransferringOutput, kBytesTransferred}) {
     job.ad.erase(name);
   }
 }

@@ -6,6 +6,9 @@
 
 namespace gleaner::schedd {
 
+// How far a transfer that has lasted over a second has got.
+inline const classad::Name kBytesTransferred{"BytesTransferred"};
+
 void account_start(Job& job, const classad::ClassAd& slot, UnixTime now);
 // True if the job's memory has grown enough for a line in its log.
 bool account_usage(Job& job, const pb::Usage& usage);

@@ -104,6 +104,7 @@ void Runs::report(Job& job, const pb::Report& report) {
       return checkpointed(job, report.checkpointed());
     case pb::Report::kTransfer:
       if (!pb::Report::Transfer_IsValid(report.transfer()) || job.run->abandoned()) return;
+      job.ad.erase(kBytesTransferred);
       job.ad.set(attr::kTransferringInput, report.transfer() == pb::Report::INPUT_STARTED);
       job.ad.set(attr::kTransferringOutput, report.transfer() == pb::Report::OUTPUT_STARTED);
       return queue_.log(job, [&] {

@@ -101,4 +101,12 @@ std::string local_time(UnixTime when, const char* form) {
   return text;
 }
 
+std::string byte_count(std::int64_t bytes) {
+  constexpr std::string_view kUnits[] = {"B ", "KB", "MB", "GB", "TB"};
+  auto amount = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < std::size(kUnits); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, kUnits[unit]);
+}
+
 }  // namespace gleaner::tools

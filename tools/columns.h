@@ -46,6 +46,7 @@ class Table {
   bool streaming_ = false;
 };
 
+std::string byte_count(std::int64_t bytes);               // "1.5 GB"
 std::string id_text(job::JobId id);                       // "  12.3  ", so that the dots line up.
 std::string date_text(UnixTime when);                     // "12/25 11:56", always two words.
 std::string duration_text(std::int64_t seconds);          // "0+00:00:04"

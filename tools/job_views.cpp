@@ -102,14 +102,6 @@ std::string universe(const Shown& job) {
   return "Unknown";
 }
 
-std::string byte_count(std::int64_t bytes) {
-  constexpr std::string_view kUnits[] = {"B ", "KB", "MB", "GB", "TB"};
-  auto amount = static_cast<double>(bytes);
-  std::size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < std::size(kUnits); ++unit) amount /= 1024;
-  return fmt::format("{:.1f} {}", amount, kUnits[unit]);
-}
-
 // What a crash of the machine would lose.
 std::string work_at_risk(const Shown& job) {
   return duration_text(job.now - std::max(run_start(job), job.number(attr::kLastCkptTime)));

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "job/attributes.h"
+#include "tools/columns.h"
 #include "tools/job_views.h"
 #include "tools/pool_access.h"
 #include "wire/convert.h"
@@ -12,6 +13,7 @@ namespace gleaner::tools {
 namespace {
 
 constexpr int kPollMilliseconds = 500;
+constexpr int kMostTransfersShown = 8;
 constexpr std::int64_t kMostBytesAtOnce = 1 << 20;
 
 // False if the reader of our output has gone.
@@ -80,6 +82,17 @@ std::string progress_text(const std::vector<Batch>& batches) {
                             all.total, all.done, all.idle, all.running, all.held);
 }
 
+// A line for a job whose files have been on their way for a while.
+std::string transfer_line(const classad::ClassAd& job) {
+  const auto moved = job.get_int("BytesTransferred");
+  if (!moved) return {};
+  const bool input = job.get_bool(job::attr::kTransferringInput).value_or(false);
+  const std::int64_t mebibytes = input ? job.get_int(job::attr::kTransferInputSizeMB).value_or(0) : 0;
+  const std::int64_t total = std::clamp<std::int64_t>(mebibytes, 0, INT32_MAX) << 20;
+  return fmt::format("Job {} has {} {}{}\n", id_of(job).text(), input ? "received" : "sent back", byte_count(*moved),
+                     total >= *moved ? " of " + byte_count(total) : "");
+}
+
 // Replaces the last display on a terminal, and elsewhere follows it.
 void show_progress(const std::string& previous, const std::string& text) {
   if (terminal_width() == 0) {
@@ -106,6 +119,7 @@ Result<pb::JobQuery> watched_jobs(const Arguments& arguments, const config::Conf
   }
   query.mutable_selection()->set_constraint(join(batches, " || "));
   for (const std::string& name : BatchTally::attributes()) query.add_projection(name);
+  for (const char* name : {"BytesTransferred", "TransferringInput", "TransferInputSizeMB"}) query.add_projection(name);
   return query;
 }
 
@@ -121,13 +135,18 @@ Result<int> run_watch(const Arguments& arguments) {
   std::string shown;
   do {
     tally.restart();
-    TRY(schedd.query(query, [&](const classad::ClassAd& job) { tally.add(job); }));
+    std::string transfers;
+    TRY(schedd.query(query, [&](const classad::ClassAd& job) {
+      tally.add(job);
+      if (std::count(transfers.begin(), transfers.end(), '\n') < kMostTransfersShown) transfers += transfer_line(job);
+    }));
     const std::vector<Batch> batches = tally.batches();
     if (batches.empty()) {
       print("No jobs found.\n");
       break;
     }
-    if (const std::string text = progress_text(batches); text != shown) show_progress(std::exchange(shown, text), text);
+    if (const std::string text = progress_text(batches) + transfers; text != shown)
+      show_progress(std::exchange(shown, text), text);
     const Batch all = sum_of(batches);
     for (const ExitCondition& condition : conditions) {
       if (!is_met(condition, all)) continue;

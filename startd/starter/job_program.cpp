@@ -72,6 +72,8 @@ Result<Program> program_of(const ClassAd& job, const ClassAd& slot, const JobPla
   program.argv.insert(program.argv.begin(), program.path);
 
   std::vector<std::string> variables = default_environment(slot, places);
+  // With no locale, a JVM can't open a path that has an accent.
+  if (universe_of(job) == job::Universe::java) variables.emplace_back("LC_CTYPE=C.UTF-8");
   TRY_ASSIGN(const auto own, job::environment_of(job));
   variables.insert(variables.end(), own.begin(), own.end());
   add_slot_environment(variables, slot, places);

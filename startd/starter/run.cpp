@@ -351,6 +351,7 @@ void Run::count_bytes(std::uint64_t sent, std::uint64_t received) {
   const Lock lock(mutex_);
   usage_.set_bytes_sent(sent);
   usage_.set_bytes_received(received);
+  usage_is_news_ = true;
 }
 
 }  // namespace gleaner::startd

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "classad/print.h"
 #include "job/attributes.h"
+#include "job/file_lists.h"
 #include "startd/starter/job_program.h"
 #include "startd/starter/universes.h"
 #include "startd/transfer/transfer.h"
@@ -16,7 +17,7 @@ namespace {
 namespace attr = job::attr;
 
 constexpr uid_t kFirstPersonsUid = 1000;
-constexpr Duration kTransferWorthTelling = 1s;
+constexpr Duration kProgressInterval = 1s;
 
 Setback setback_of(const TransferFailure& failure) { return {failure.problem, failure.hold}; }
 
@@ -88,7 +89,9 @@ class VanillaRun {
   bool needs_transfer() const {
     const std::string mode = job_.get_string(attr::kShouldTransferFiles).value_or("IF_NEEDED");
     if (!user_.is_submitter || iequals(mode, "YES")) return true;
-    return !iequals(mode, "NO") &&
+    if (iequals(mode, "NO")) return false;
+    const auto is_url = [](const std::string& name) { return !job::url_scheme_of(name).empty(); };
+    return std::ranges::any_of(job::file_list_of(job_, attr::kTransferInput), is_url) ||
            !iequals(job_.get_string(attr::kFileSystemDomain).value_or(""), bench_.workstation.file_system_domain);
   }
 
@@ -100,28 +103,31 @@ class VanillaRun {
         .scratch = scratch_dir_.get(),
         .cache = bench_.workstation.inputs.get(),
         .submitter = fmt::format("{}@{}", bench_.route.user, bench_.route.address.text()),
-        .progress = [this] { tell_of_long_transfer(); },
+        .progress = [this] { tell_of_progress(); },
         .cancelled = [this] { return run_.cancelled(); },
     };
     if (bench_.workstation.sandboxes->changes_user()) setup.owner = user_.account;
     if (user_.is_submitter) setup.hidden_dirs.clear();
     transfer_ = std::make_unique<Transfer>(*bench_.link, job_, std::move(setup));
-    return timed(pb::Report::INPUT_STARTED, pb::Report::INPUT_FINISHED, [this] { return transfer_->fetch_inputs(); });
+    return logged(pb::Report::INPUT_STARTED, pb::Report::INPUT_FINISHED, [this] { return transfer_->fetch_inputs(); });
   }
 
-  // Runs a transfer, and tells the event log of it if it proves long.
-  std::optional<Setback> timed(pb::Report::Transfer started, pb::Report::Transfer finished,
-                               const std::function<TransferOutcome()>& transfer) {
-    untold_ = {started, BootClock::now() + kTransferWorthTelling};
+  std::optional<Setback> logged(pb::Report::Transfer started, pb::Report::Transfer finished,
+                                const std::function<TransferOutcome()>& transfer) {
+    tell(started);
+    next_progress_ = BootClock::now() + kProgressInterval;
     const TransferOutcome failure = transfer();
-    const bool was_told = !std::exchange(untold_, std::nullopt);
+    next_progress_ = Time::max();
     if (failure) return setback_of(*failure);
-    if (was_told) tell(finished);
+    tell(finished);
     return std::nullopt;
   }
 
-  void tell_of_long_transfer() {
-    if (untold_ && BootClock::now() >= untold_->due) tell(std::exchange(untold_, std::nullopt)->event);
+  void tell_of_progress() {
+    if (BootClock::now() < next_progress_) return;
+    next_progress_ = BootClock::now() + kProgressInterval;
+    run_.count_bytes(transfer_->bytes_sent(), transfer_->bytes_received());
+    run_.report({});
   }
 
   void tell(pb::Report::Transfer event) {
@@ -206,7 +212,7 @@ class VanillaRun {
 
   std::optional<Setback> save(Transfer::Saving why) {
     if (!transfer_) return std::nullopt;
-    return timed(pb::Report::OUTPUT_STARTED, pb::Report::OUTPUT_FINISHED, [&] { return transfer_->save(why); });
+    return logged(pb::Report::OUTPUT_STARTED, pb::Report::OUTPUT_FINISHED, [&] { return transfer_->save(why); });
   }
 
   pb::RunEnd leave() {
@@ -222,7 +228,7 @@ class VanillaRun {
     const bool succeeded =
         !ending.exit.by_signal && ending.exit.code == job_.get_int(attr::kJobSuccessExitCode).value_or(0);
     const bool wanted = succeeded || !iequals(job_.get_string(attr::kWhenToTransferOutput).value_or(""), "ON_SUCCESS");
-    std::optional<Setback> setback = timed(pb::Report::OUTPUT_STARTED, pb::Report::OUTPUT_FINISHED, [&] {
+    std::optional<Setback> setback = logged(pb::Report::OUTPUT_STARTED, pb::Report::OUTPUT_FINISHED, [&] {
       return transfer_->send_outputs(wanted ? Transfer::Outputs::all : Transfer::Outputs::streams_only);
     });
     if (setback && !setback->hold) return end_with(*setback);
@@ -234,11 +240,6 @@ class VanillaRun {
     return end;
   }
 
-  struct Untold {
-    pb::Report::Transfer event;
-    Time due;
-  };
-
   Run& run_;
   Workbench& bench_;
   Sandbox& sandbox_;
@@ -247,7 +248,7 @@ class VanillaRun {
   std::string scratch_;
   Fd scratch_dir_;
   std::unique_ptr<Transfer> transfer_;
-  std::optional<Untold> untold_;
+  Time next_progress_ = Time::max();
 };
 
 }  // namespace

@@ -24,7 +24,17 @@ TEST(PoolTransfer, InputsGoOutAndOutputsComeBack) {
     EXPECT_EQ(pool.read("results/r." + process), process + "\n");
   }
   EXPECT_EQ(pool.read("tree/size"), "3000000\n");
+  EXPECT_THAT(pool.read("log"),
+              ::testing::AllOf(HasSubstr("Started transferring input"), HasSubstr("Finished transferring output")));
   EXPECT_EQ(pool.output({"find", ".", "-name", "junk", "-o", "-name", ".gleaner-*"}), "");
+}
+
+TEST(PoolTransfer, AUrlIsFetchedEvenWhereTheFileSystemIsShared) {
+  const Pool pool;
+  pool.submit("executable = /bin/cat\narguments = d\noutput = out\nlog = log\ntransfer_input_files = file://" +
+              pool.write("far/d", "fetched\n") + "\nqueue\n");
+  ASSERT_TRUE(pool.finishes("log"));
+  EXPECT_EQ(pool.read("out"), "fetched\n");
 }
 
 TEST(PoolTransfer, AMissingOutputHoldsTheJobWithItsExitCodeAndStandardError) {

@@ -223,6 +223,21 @@ TEST_F(Schedd, AClaimIsGivenUpForAUserWhoHasLess) {
   EXPECT_EQ(started(sent), "nothing");
 }
 
+TEST_F(Schedd, ATransfersProgressShowsOnlyWhileItLasts) {
+  submit();
+  offer();
+  pb::Report report;
+  report.set_transfer(pb::Report::INPUT_STARTED);
+  say(report_of({kFirst, 1}, report));
+  pb::Report progress;
+  progress.mutable_usage()->set_bytes_received(500);
+  say(report_of({kFirst, 1}, progress));
+  EXPECT_EQ(job(kFirst).ad.get_int("BytesTransferred"), 500);
+  report.set_transfer(pb::Report::INPUT_FINISHED);
+  say(report_of({kFirst, 1}, report));
+  EXPECT_FALSE(job(kFirst).ad.contains("BytesTransferred"));
+}
+
 TEST_F(Schedd, ExitPolicy) {
   submit("OnExitRemove = ExitCode == 0\nOnExitHold = ExitCode == 9\nOnExitHoldReason = \"look\"");
   start_first();
