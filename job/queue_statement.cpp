@@ -135,6 +135,8 @@ Result<std::string> read_rows(const QueueStatement& statement, bool may_run_comm
 Status add_table(std::string_view rows, std::vector<std::string>& variables, ItemList& items) {
   variables.clear();
   for_each_line(rows, [&](std::string_view row) {
+    row = row.substr(0, row.find_last_not_of(", \t") + 1);  // A spreadsheet saves its empty rows and columns too.
+    if (row.empty()) return;
     if (variables.empty()) {
       variables = split(row, ",");
       for (std::string& name : variables) name = std::string(trim(name));

@@ -103,6 +103,7 @@ TEST_F(Submit, QueueStatementsMakeTheirJobs) {
       {"queue v in [1] (a b c)", "b|c"},
       {"queue v from (\na \\\n b\n)", "a b"},
       {"v = $(n):$(s)\nqueue from table (\nn, s\nNew York, 1,2\nOld Town\n)", "New York:1,2|Old Town:"},
+      {"v = $(n):$(s)\nqueue from table (\nn,s,\n,,\na,1,\n)", "a:1"},
       {"v = $(x)$(Row)\nqueue x in [-3::2] (a b c d)", "b1|d3"},
       {"v = $(n):$(s)\nqueue n, s from [1:] rows.csv", "fir:1GB|ash:2GB"},
       {"v = $(a):$(b):$(c)\nqueue a b c from (\n1,,3 4\n5 , 6\nf(x)\n)", "1::3 4|5:6:|f(x)::"},
