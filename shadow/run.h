@@ -2,6 +2,7 @@
 // Its calls wait on disks, so they belong on a worker, under queue_of() its job.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,12 +30,16 @@ class Run {
  private:
   Result<wire::Frame> answer(const wire::Frame& request);
   Status decode_ad();
+  Status drop_spent_spool();
+  Status mark_spool();  // Before anything is kept there.
   TransferService& transfer();
 
   job::RunId id_;
   const Places& places_;
   std::string encoded_ad_;
   std::optional<classad::ClassAd> ad_;
+  enum class Spool : std::uint8_t { unchecked, unmarked, marked };
+  Spool spool_ = Spool::unchecked;
   std::unique_ptr<TransferService> transfer_;
   std::unique_ptr<FileService> files_;
 };

@@ -79,10 +79,6 @@ class FileService::State {
     Progress& progress = ledger.progress();
     progress.run = 0;
     TRY(ledger.save_progress());
-    // A job that ran to its end and was queued again has earned its results.
-    const auto completions = static_cast<std::uint64_t>(job_.get_int(job::attr::kNumJobCompletions).value_or(0));
-    if (epoch == 0 && completions > progress.completions) TRY(journal_->restart_at(0));
-    progress.completions = completions;
 
     TRY_ASSIGN(const RolledBack outcome, roll_back(*journal_, epoch, reply.accept_changes()));
     for (const std::string& note : outcome.notes) reply.add_notes(note);

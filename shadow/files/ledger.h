@@ -34,7 +34,7 @@ struct Progress {
   std::uint32_t version = 0;
   std::uint32_t run = 0;  // The run that is being served. 0 during a rollback, and after a reboot.
   std::uint64_t boot = 0;
-  std::uint64_t completions = 0;  // How often the job had run to its end when the journal began.
+  std::uint64_t unused = 0;
   std::uint64_t newest_epoch = 0;
   std::uint64_t done_request = 0;  // Changes up to this one have been made, or have failed.
   std::uint64_t first_failed_request = 0;

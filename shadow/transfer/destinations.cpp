@@ -60,6 +60,11 @@ Destination of_remap(const std::string& iwd, const std::string& from, const std:
 
 }  // namespace
 
+bool reaches_dot_file(const std::string& target, const std::string& path, const std::string& home) {
+  if (path.empty() || home.empty() || !is_within(home, target)) return false;
+  return join_path(target, path).starts_with(join_path(home, "."));
+}
+
 Destinations::Destinations(const classad::ClassAd& job) {
   const std::string iwd = job.get_string(attr::kIwd).value_or("/");
   const job::OutputStreams streams = job::output_streams_of(job);

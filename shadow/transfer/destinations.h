@@ -30,6 +30,10 @@ struct Destination {
   bool make_parents = false;
 };
 
+// A home folder's dot-files decide what runs at its user's next login, so only the job's ad may name one. Whether
+// `path`, which the workstation chose, leads from the destination `target` to or into one. The others are real paths.
+bool reaches_dot_file(const std::string& target, const std::string& path, const std::string& home);
+
 class Destinations {
  public:
   explicit Destinations(const classad::ClassAd& job);

@@ -57,14 +57,14 @@ Diagnostic unwritable(const std::string& path, int code, std::string_view why = 
           .code = code};
 }
 
-// A home folder's dot-files decide what runs at its user's next login.
-bool is_home(const std::string& real_path) {
+// Empty if this user has none.
+const std::string& real_home() {
   static const std::string home = [] {
     const auto account = find_account(::geteuid());
     const auto real = account ? resolve(account->home) : Result<std::string>(account.error());
     return real ? *real : std::string();
   }();
-  return real_path == home;
+  return home;
 }
 
 Status write_in_place(const std::string& path, const pb::Piece& piece, bool device) {
@@ -139,7 +139,7 @@ Status OutputStager::put(const pb::Piece& piece) {
 Status OutputStager::store(std::uint32_t index, const std::string& path, const pb::Piece& piece) {
   TRY_ASSIGN(const Site* site, site_of(index));
   const Destination& destination = destinations().all()[index];
-  if (destination.kind == Kind::top_level && path.starts_with('.') && is_home(site->target)) {
+  if (reaches_dot_file(site->target, path, real_home())) {
     log::info("job {}: {} stays behind: a dot-file goes to a home folder only if transfer_output_files names it",
               run_.job.text(), printable(path));
     return {};

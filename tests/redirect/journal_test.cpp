@@ -274,17 +274,6 @@ TEST(Journal, ForgottenAndRolledBackEpochsAreRefused) {
   EXPECT_THAT(host.begin(second).conflict(), HasSubstr("is gone"));
 }
 
-TEST(Journal, AJobThatIsQueuedAgainKeepsItsResults) {
-  SubmitHost host;
-  host.begin();
-  run_all(host, {request::make(host.work("log")), request::append(host.work("log"), "first\n")});
-  host.job.set(job::attr::kNumJobCompletions, 1);
-  host.begin();
-  run_all(host, {request::append(host.work("log"), "interrupted\n")});
-  host.begin();
-  EXPECT_EQ(host.dir.read("work/log"), "first\n");
-}
-
 TEST(Journal, AfterAPowerCutWritesThatTheLedgerMissedAreStillUndone) {
   SubmitHost host;
   const std::string log = host.dir.write("work/log", "one\n"), ledger = host.spool() + "/files/ledger";
