@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "schedd/tool_session.h"
@@ -152,6 +153,7 @@ Status Server::peek(const Job& job, const pb::Peek& peek, PeekReply reply) {
   const auto found = workstations_.find(job.run->host());
   if (found == workstations_.end()) return Diagnostic{"the job's workstation is out of reach", "try again later"};
   pb::ToWorkstation message;
+  if (last_peek_ == 0) last_peek_ = random_id();  // A late answer to an earlier schedd must match no ticket.
   message.mutable_peek()->set_ticket(++last_peek_);
   message.mutable_peek()->set_claim(job.run->claim());
   *message.mutable_peek()->mutable_peek() = peek;

@@ -117,15 +117,20 @@ void Server::schedd_said(const std::string& schedd, const wire::Frame& frame) {
     return flush();
   }
   const auto starter = starters_.find(ClaimId{message.peek().claim()});
-  pb::FromWorkstation reply;
-  reply.mutable_peeked()->set_ticket(message.peek().ticket());
-  pb::Peeked& peeked = *reply.mutable_peeked()->mutable_peeked();
+  const auto answer = [this, schedd, ticket = message.peek().ticket()](pb::Peeked peeked) {
+    pb::FromWorkstation reply;
+    reply.mutable_peeked()->set_ticket(ticket);
+    *reply.mutable_peeked()->mutable_peeked() = std::move(peeked);
+    daemon_.loop().post([this, schedd, reply = std::move(reply)] {
+      if (const auto asker = schedds_.find(schedd); asker != schedds_.end()) asker->second.link->send(reply);
+    });
+  };
   if (starter != starters_.end() && claims_.belongs_to(starter->first, schedd)) {
-    peeked = starter->second->peek(message.peek().peek());
-  } else {
-    peeked.set_problem("the job has not started yet");
+    return starter->second->peek(message.peek().peek(), answer);
   }
-  schedds_.at(schedd).link->send(reply);
+  pb::Peeked refusal;
+  refusal.set_problem("the job has not started yet");
+  answer(std::move(refusal));
 }
 
 // Policy reads idle times, which move with the clock, so it is applied every second as well as at each change.

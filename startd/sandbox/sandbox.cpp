@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -19,6 +20,9 @@ constexpr std::uint64_t kNamespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC;
 constexpr unsigned long kProcFlags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 // A job that may not see the owner's folders finds its own in their place.
 constexpr const char* kHome = "/home";
+constexpr const char* kSharedMemory = "/dev/shm";
+constexpr std::array kOwnersDirs{"/root", "/run/user", "/media"};
+constexpr std::array kTemporaryDirs{"/tmp", "/var/tmp"};
 
 void become(Plan& plan, const Account& account) {
   std::vector<std::string> groups;
@@ -89,15 +93,24 @@ Status Sandbox::write_job_file(std::string_view name, std::string_view content, 
 
 std::string Sandbox::dir_seen_by(const JobUser& user) const { return hides_from(user) ? kHome : dir_; }
 
+std::vector<std::string> Sandbox::dirs_hidden_from(const JobUser& user) const {
+  if (!hides_from(user)) return {};
+  std::vector<std::string> dirs = host_.settings().state_dirs;
+  dirs.insert(dirs.end(), kOwnersDirs.begin(), kOwnersDirs.end());
+  dirs.insert(dirs.end(), kTemporaryDirs.begin(), kTemporaryDirs.end());
+  dirs.insert(dirs.end(), {kSharedMemory, kHome});
+  return dirs;
+}
+
 Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
   TRY(make_job_dir("tmp", user.account));
   plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
   for (const std::string& dir : host_.settings().state_dirs) {
     if (!is_within(dir, "/tmp")) plan.cover("empty", dir);
   }
-  for (const char* dir : {"/root", "/run/user", "/media"}) plan.cover("empty", dir);
-  for (const char* dir : {"/tmp", "/var/tmp"}) plan.cover("tmp", dir);
-  plan.add(Op::mount, {"tmpfs", "/dev/shm", "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
+  for (const char* dir : kOwnersDirs) plan.cover("empty", dir);
+  for (const char* dir : kTemporaryDirs) plan.cover("tmp", dir);
+  plan.add(Op::mount, {"tmpfs", kSharedMemory, "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
   plan.mount(".", kHome, "", MS_BIND);
   plan.add(Op::enter_dir, {"/"});
   return {};

@@ -98,6 +98,8 @@ class Sandbox {
   Status write_job_file(std::string_view name, std::string_view content, const JobUser& user) const;
   // The path at which a job that was launched without a root of its own finds dir().
   std::string dir_seen_by(const JobUser& user) const;
+  // The folders of this machine that such a job can't see into.
+  std::vector<std::string> dirs_hidden_from(const JobUser& user) const;
 
   // The job sees this machine, less what is private unless it runs as its submitter.
   Result<Launched> launch(const Program& program, const JobUser& user);

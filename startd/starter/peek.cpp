@@ -1,30 +1,25 @@
 #include "startd/starter/peek.h"
 
-#include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "base/fd.h"
 #include "base/files.h"
+#include "startd/transfer/rights.h"
 
 namespace gleaner::startd {
 namespace {
 
 constexpr std::int64_t kMostBytes = std::int64_t{1} << 20;
+constexpr std::size_t kMostPeeksPerClaim = 8;
+constexpr int kMostPeekThreads = 256;
 
-// Changes the calling thread's ids for good. The C library's setgroups would change every thread's.
-Status take_rights_of(const Account& user) {
-  if (::geteuid() != 0) return {};
-  if (::syscall(SYS_setgroups, user.groups.size(), user.groups.data()) != 0) return system_error("change groups");
-  ::setfsgid(user.gid);
-  ::setfsuid(user.uid);
-  if (static_cast<uid_t>(::setfsuid(-1)) != user.uid) return system_error("change user", EPERM);
-  return {};
-}
+std::atomic<int> peek_threads = 0;  // One that hangs outlives its claim.
 
 // A job's links would be followed in this process's view of the machine, which shows more than the job's.
 Result<Fd> open_for(const JobOutputs& outputs, const pb::Peek& peek) {
@@ -52,12 +47,41 @@ Status read_into(pb::Peeked& peeked, const JobOutputs& outputs, const pb::Peek& 
 
 }  // namespace
 
-pb::Peeked peek_at(const JobOutputs& outputs, const pb::Peek& peek) {
+pb::Peeked failed_peek(const std::string& problem) {
   pb::Peeked peeked;
-  std::thread([&] {
-    if (const Status read = read_into(peeked, outputs, peek); !read) peeked.set_problem(one_line(read.error()));
-  }).join();
+  peeked.set_problem(problem);
   return peeked;
+}
+
+struct Peeks::Waiting {
+  std::mutex mutex;
+  std::map<std::uint64_t, Reply> replies;
+  std::uint64_t last_number = 0;
+};
+
+Peeks::Peeks() : waiting_(std::make_shared<Waiting>()) {}
+
+Peeks::~Peeks() {
+  const std::lock_guard lock(waiting_->mutex);
+  for (const auto& [number, reply] : waiting_->replies) reply(failed_peek("the job is not running"));
+  waiting_->replies.clear();
+}
+
+void Peeks::start(JobOutputs outputs, const pb::Peek& peek, Reply reply) {
+  const std::lock_guard lock(waiting_->mutex);
+  if (waiting_->replies.size() >= kMostPeeksPerClaim || peek_threads >= kMostPeekThreads) {
+    return reply(failed_peek("earlier requests are still waiting for the workstation's disk; try again later"));
+  }
+  const std::uint64_t number = ++waiting_->last_number;
+  waiting_->replies[number] = std::move(reply);
+  ++peek_threads;
+  std::thread([waiting = waiting_, number, outputs = std::move(outputs), peek] {
+    pb::Peeked peeked;
+    if (const Status read = read_into(peeked, outputs, peek); !read) peeked.set_problem(one_line(read.error()));
+    --peek_threads;
+    const std::lock_guard answering(waiting->mutex);
+    if (const auto asker = waiting->replies.extract(number)) asker.mapped()(std::move(peeked));
+  }).detach();
 }
 
 }  // namespace gleaner::startd

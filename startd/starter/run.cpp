@@ -9,6 +9,7 @@
 #include <array>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "startd/starter/job_program.h"
 
 namespace gleaner::startd {
@@ -170,16 +171,12 @@ void Run::ask_for_sample() {
   wake();
 }
 
-pb::Peeked Run::peek(const pb::Peek& peek) {
-  std::unique_lock lock(mutex_);
-  const std::optional<JobOutputs> outputs = ended_ ? std::nullopt : outputs_;
-  lock.unlock();
-  if (outputs) return peek_at(*outputs, peek);
-  pb::Peeked peeked;
-  peeked.set_problem(universe_of(spec_.job) == job::Universe::standard
-                         ? "a standard job writes straight to the submit host; read its files there"
-                         : "the job is not running");
-  return peeked;
+Result<JobOutputs> Run::outputs() const {
+  const Lock lock(mutex_);
+  if (outputs_ && !ended_) return *outputs_;
+  return Diagnostic{.cause = universe_of(spec_.job) == job::Universe::standard
+                                 ? "a standard job writes straight to the submit host; read its files there"
+                                 : "the job is not running"};
 }
 
 void Run::show(JobOutputs outputs) {
@@ -224,6 +221,10 @@ bool Run::cancelled() const {
 
 void Run::begin(const RunEvents& events, const Sandbox& sandbox) {
   cgroup_ = sandbox.cgroup();
+  // However the claim's last job ended, this one must not be born frozen.
+  if (const Status thawed = cgroup_ != nullptr ? cgroup_->thaw() : Status(); !thawed) {
+    log::warning("{}", one_line(thawed.error()));
+  }
   cgroup_time_before_ = cgroup_time();
   drain(events.cancel);
   const Lock lock(mutex_);
@@ -288,6 +289,11 @@ Run::Fate Run::enter(Stage stage) {
   const Lock lock(mutex_);
   perform(state_.enter(stage));
   return state_.fate();
+}
+
+void Run::restate_freezer() {
+  const Lock lock(mutex_);
+  perform(state_.restate_freezer());
 }
 
 Run::Woken Run::wait(int also_watch) {

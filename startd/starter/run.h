@@ -38,7 +38,7 @@ class Run {
   // From any thread.
   void order(pb::Order order);
   void ask_for_sample();
-  pb::Peeked peek(const pb::Peek& peek);
+  Result<JobOutputs> outputs() const;  // For a peek.
   void report(pb::Report report);
   void note(const std::string& text);
   // Ends the run as a kill order would, but with this for its end.
@@ -71,6 +71,8 @@ class Run {
   const JobProcesses& processes() const { return *processes_; }
   // Returns the fate as it was at that instant.
   Fate enter(Stage stage);
+  // After CRIU, which may have frozen the job again after a kill, or died with it thawed.
+  void restate_freezer();
   void announce(const std::string& scratch, bool from_checkpoint);
   void show(JobOutputs outputs);
 

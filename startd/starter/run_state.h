@@ -38,6 +38,8 @@ class RunState {
   [[nodiscard]] Actions leave(Fate fate);
   void ask_for_checkpoint() { checkpoint_asked_ = true; }
   [[nodiscard]] Actions enter(Stage stage);
+  // For when someone else may have frozen or thawed the job.
+  [[nodiscard]] Actions restate_freezer() const { return {frozen_ ? Action::freeze : Action::thaw}; }
 
   Fate fate() const { return fate_; }
   bool suspended() const { return suspended_; }

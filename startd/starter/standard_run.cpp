@@ -258,7 +258,9 @@ class StandardRun {
     TRY(freeze_outside_vfork());
     run_.measure();
     TRY(make_empty_images_dir());
-    TRY(bench_.workstation.criu->dump(criu_job(), run_.processes().init_pid()));
+    const Status dumped = bench_.workstation.criu->dump(criu_job(), run_.processes().init_pid());
+    run_.restate_freezer();
+    TRY(dumped);
     TRY(await_freeze());  // CRIU thaws the cgroup for its own work, and freezes it again before it lets go.
     struct stat pipe{};
     if (::fstat(run_.processes().end_event(), &pipe) != 0) return system_error("look at a pipe");

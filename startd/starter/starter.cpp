@@ -43,6 +43,8 @@ class Starter::State {
     return newest_;
   }
 
+  Peeks peeks;
+
  private:
   std::shared_ptr<Run> await_run() {
     std::unique_lock lock(mutex_);
@@ -108,11 +110,12 @@ void Starter::sample() {
   if (const auto run = state_->newest()) run->ask_for_sample();
 }
 
-pb::Peeked Starter::peek(const pb::Peek& peek) {
-  if (const auto run = state_->newest()) return run->peek(peek);
-  pb::Peeked peeked;
-  peeked.set_problem("the job is not running");
-  return peeked;
+void Starter::peek(const pb::Peek& peek, std::function<void(pb::Peeked)> reply) {
+  const auto run = state_->newest();
+  if (!run) return reply(failed_peek("the job is not running"));
+  Result<JobOutputs> outputs = run->outputs();
+  if (!outputs) return reply(failed_peek(outputs.error().cause));
+  state_->peeks.start(std::move(*outputs), peek, std::move(reply));
 }
 
 }  // namespace gleaner::startd

@@ -56,7 +56,8 @@ class Starter {
   void order(pb::Order order);
   // Has the run report its usage.
   void sample();
-  pb::Peeked peek(const pb::Peek& peek);
+  // `reply` is called once, from any thread, at the latest by the destructor.
+  void peek(const pb::Peek& peek, std::function<void(pb::Peeked)> reply);
 
  private:
   class State;

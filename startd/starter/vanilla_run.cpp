@@ -43,6 +43,9 @@ class VanillaRun {
     if (needs_transfer()) {
       if (const auto setback = fetch_inputs()) return end_with(*setback);
     }
+    if (::chown(scratch_.c_str(), user_.account.uid, user_.account.gid) != 0) {
+      return end_with({system_error("give the job " + scratch_)});
+    }
     Result<Program> program = make_program();
     if (!program) return end_with({program.error(), job::HoldCode::failed_to_create_process});
     if (universe_of(job_) == job::Universe::java && !bench_.workstation.java) {
@@ -80,11 +83,14 @@ class VanillaRun {
     } else {
       TRY_ASSIGN(user_, sandbox_.stranger());
     }
-    TRY_ASSIGN(scratch_, sandbox_.make_job_dir("scratch", user_.account));
+    // Ours until the inputs are in, as a submitter's other processes could swap files under the transfer.
+    TRY_ASSIGN(scratch_, sandbox_.make_job_dir("scratch", {.uid = ::geteuid(), .gid = ::getegid()}));
     run_.measure_disk_of(scratch_);
     TRY(sandbox_.write_job_file("job.ad", classad::to_long(job_), user_));
     return sandbox_.write_job_file("machine.ad", classad::to_long(run_.spec().slot), user_);
   }
+
+  std::string scratch_as_seen() const { return join_path(sandbox_.dir_seen_by(user_), "scratch"); }
 
   bool needs_transfer() const {
     const std::string mode = job_.get_string(attr::kShouldTransferFiles).value_or("IF_NEEDED");
@@ -101,13 +107,14 @@ class VanillaRun {
     scratch_dir_ = std::move(*scratch);
     TransferSetup setup{
         .scratch = scratch_dir_.get(),
+        .scratch_as_seen = scratch_as_seen(),
+        .hidden_dirs = sandbox_.dirs_hidden_from(user_),
         .cache = bench_.workstation.inputs.get(),
         .submitter = fmt::format("{}@{}", bench_.route.user, bench_.route.address.text()),
         .progress = [this] { tell_of_progress(); },
         .cancelled = [this] { return run_.cancelled(); },
     };
     if (bench_.workstation.sandboxes->changes_user()) setup.owner = user_.account;
-    if (user_.is_submitter) setup.hidden_dirs.clear();
     transfer_ = std::make_unique<Transfer>(*bench_.link, job_, std::move(setup));
     return logged(pb::Report::INPUT_STARTED, pb::Report::INPUT_FINISHED, [this] { return transfer_->fetch_inputs(); });
   }
@@ -138,7 +145,7 @@ class VanillaRun {
 
   Result<Program> make_program() {
     const std::string top = sandbox_.dir_seen_by(user_);
-    const std::string scratch = join_path(top, "scratch");
+    const std::string scratch = scratch_as_seen();
     const JobPlaces places{scratch, user_.is_submitter ? user_.account.home : scratch, join_path(top, "job.ad"),
                            join_path(top, "machine.ad")};
     TRY_ASSIGN(Program program, program_of(job_, run_.spec().slot, places));
@@ -189,7 +196,7 @@ class VanillaRun {
   // For a peek. What else a job with hidden folders names is out of a peek's reach.
   std::string on_this_machine(const std::string& path) const {
     if (user_.is_submitter) return path;
-    const std::string scratch = join_path(sandbox_.dir_seen_by(user_), "scratch");
+    const std::string scratch = scratch_as_seen();
     return path == scratch || parent_of(path) == scratch ? scratch_ + path.substr(scratch.size()) : "/dev/null";
   }
 

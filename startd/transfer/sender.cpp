@@ -27,10 +27,24 @@ Fd open_handle(int scratch, const std::string& path, int flags) {
 }
 
 // The job may well have named one of its own files by its whole path.
-std::optional<std::string> relative_to_scratch(int scratch, const std::string& path) {
-  const auto top = path_of(scratch);
-  if (!top || !is_within(normal_path(path), *top)) return std::nullopt;
-  return "." + normal_path(path).substr(top->size());
+std::optional<std::string> relative_to_scratch(const TransferSetup& setup, const std::string& path) {
+  const std::string normal = normal_path(path);
+  for (const auto& top : {Result<std::string>(setup.scratch_as_seen), path_of(setup.scratch)}) {
+    if (top && !top->empty() && is_within(normal, *top)) return "." + normal.substr(top->size());
+  }
+  return std::nullopt;
+}
+
+// `path`, with the first link that the kernel would not follow replaced by its target. Nothing: a ".." is to blame.
+std::optional<std::string> spell_out_link(int scratch, const std::string& path) {
+  std::size_t end = path.find('/');
+  while (end != std::string::npos && open_handle(scratch, path.substr(0, end), 0)) end = path.find('/', end + 1);
+  const std::string head = path.substr(0, end);
+  const Fd link = open_handle(scratch, head, O_NOFOLLOW);
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = ::readlinkat(link.get(), "", target.data(), target.size());
+  if (size < 0) return std::nullopt;
+  return join_path(parent_of(head), {target.data(), static_cast<std::size_t>(size)}) + path.substr(head.size());
 }
 
 void describe(const struct stat& info, pb::Piece& piece) {
@@ -42,19 +56,15 @@ void describe(const struct stat& info, pb::Piece& piece) {
 
 }  // namespace
 
-Result<ScratchEntry> find_in_scratch(int scratch, const std::string& path) {
+Result<ScratchEntry> find_in_scratch(const TransferSetup& setup, const std::string& path) {
   std::optional<std::string> name = path;
-  for (int links = 0; links < kMaxLinks; ++links) {
-    if (name->starts_with('/')) name = relative_to_scratch(scratch, *name);
+  for (int links = 0; name && links < kMaxLinks; ++links) {
+    if (name->starts_with('/')) name = relative_to_scratch(setup, *name);
     if (!name) break;
-    ScratchEntry entry{open_handle(scratch, *name, 0)};
+    ScratchEntry entry{open_handle(setup.scratch, *name, 0)};
     if (entry.handle && ::fstat(entry.handle.get(), &entry.info) == 0) return entry;
     if (errno != EXDEV) return system_error("open " + path);
-    const Fd link = open_handle(scratch, *name, O_NOFOLLOW);
-    std::array<char, PATH_MAX> target;
-    const ssize_t size = ::readlinkat(link.get(), "", target.data(), target.size());
-    if (size < 0) break;
-    name = join_path(parent_of(*name), {target.data(), static_cast<std::size_t>(size)});
+    name = spell_out_link(setup.scratch, *name);
   }
   return system_error("open " + path, EXDEV);
 }
@@ -78,7 +88,7 @@ void PieceSender::blame(const std::string& path, int code, std::string_view why)
 }
 
 Status PieceSender::send_tree(const std::string& path, pb::Piece label) {
-  const auto entry = find_in_scratch(session_.setup.scratch, path);
+  const auto entry = find_in_scratch(session_.setup, path);
   if (entry) return send_entry(path, *entry, std::move(label));
   const int code = entry.error().code;
   if (code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO) {
@@ -89,6 +99,11 @@ Status PieceSender::send_tree(const std::string& path, pb::Piece label) {
 }
 
 Status PieceSender::send_entry(const std::string& path, const ScratchEntry& entry, pb::Piece label) {
+  // This process can read what the job can't, and the job may have moved or linked such a file here.
+  if (session_.setup.owner && entry.info.st_uid != session_.setup.owner->uid) {
+    blame(path, EPERM, "it belongs to another user");
+    return {};
+  }
   if (S_ISREG(entry.info.st_mode)) {
     limited_bytes_ += static_cast<double>(entry.info.st_size);
     if (limit_mb_ >= 0 && limited_bytes_ > static_cast<double>(limit_mb_) * (1 << 20)) {
@@ -126,7 +141,7 @@ Status PieceSender::send_entry(const std::string& path, const ScratchEntry& entr
     struct stat own{};
     if (::fstatat(entry.handle.get(), name.c_str(), &own, AT_SYMLINK_NOFOLLOW) != 0 || S_ISSOCK(own.st_mode)) continue;
     if (S_ISLNK(own.st_mode)) {
-      if (const auto target = find_in_scratch(session_.setup.scratch, child); target && S_ISDIR(target->info.st_mode)) {
+      if (const auto target = find_in_scratch(session_.setup, child); target && S_ISDIR(target->info.st_mode)) {
         blame(child, ELOOP, "it is a link to a folder, which is followed only if it is listed itself");
         continue;
       }

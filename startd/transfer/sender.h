@@ -18,7 +18,7 @@ struct ScratchEntry {
   struct stat info{};
 };
 // Follows links that stay in the scratch folder. Fails with EXDEV for one that leaves it.
-Result<ScratchEntry> find_in_scratch(int scratch, const std::string& path);
+Result<ScratchEntry> find_in_scratch(const TransferSetup& setup, const std::string& path);
 
 class PieceSender {
  public:

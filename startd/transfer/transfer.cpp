@@ -34,7 +34,13 @@ struct Capture {
   bool streamed = false;
   Fd file;
   std::optional<std::uint64_t> streamed_bytes;
+  std::string streamed_tail;  // The last of those bytes.
 };
+
+Result<std::string> tail_before(int file, std::uint64_t end) {
+  const std::uint64_t size = std::min<std::uint64_t>(end, 4096);
+  return read_at(file, size, end - size);
+}
 
 using Stamp = std::tuple<ino_t, off_t, std::time_t, long>;
 Stamp stamp_of(const struct stat& info) {
@@ -152,10 +158,16 @@ class Transfer::State {
     if (::fstat(capture.file.get(), &info) != 0) return session.local_failure("read " + capture.name, errno);
     if (!capture.streamed) return sender.send_range(capture.file.get(), 0, info, label(capture.origin));
     const auto size = static_cast<std::uint64_t>(info.st_size);
-    if (capture.streamed_bytes == size) return {};
-    // A file that has shrunk was started afresh.
-    const std::uint64_t sent = std::exchange(capture.streamed_bytes, size).value_or(0);
-    return sender.send_range(capture.file.get(), sent < size ? sent : 0, info, label(capture.origin));
+    const std::uint64_t sent = capture.streamed_bytes.value_or(0);
+    // In this order, a rewrite at any moment shows either now or the next time.
+    auto tail = tail_before(capture.file.get(), size);
+    const auto old_tail = tail ? tail_before(capture.file.get(), sent) : tail;
+    if (!old_tail) return session.local_failure("read " + capture.name, old_tail.error().code);
+    const bool continues = capture.streamed_bytes && sent <= size && *old_tail == capture.streamed_tail;
+    if (continues && sent == size) return {};
+    capture.streamed_bytes = size;
+    capture.streamed_tail = std::move(*tail);
+    return sender.send_range(capture.file.get(), continues ? sent : 0, info, label(capture.origin));
   }
 
   Result<std::map<std::string, Stamp>> top_level_files() {
@@ -164,7 +176,7 @@ class Transfer::State {
     std::map<std::string, Stamp> stamps;
     for (const std::string& name : *names) {
       if (std::ranges::count(kNeverOutput, name) != 0) continue;
-      const auto entry = find_in_scratch(session.setup.scratch, name);
+      const auto entry = find_in_scratch(session.setup, name);
       if (entry && S_ISREG(entry->info.st_mode)) stamps[name] = stamp_of(entry->info);
       const int code = entry ? 0 : entry.error().code;
       if (code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO) {
@@ -189,14 +201,14 @@ class Transfer::State {
     if (auto listed = job::file_list_of(session.job, attr::kTransferCheckpoint); !listed.empty()) return listed;
     TRY_ASSIGN(std::vector<std::string> names, changed_files());
     for (const std::string& name : job::file_list_of(session.job, attr::kTransferOutput)) {
-      if (std::ranges::count(names, name) == 0 && find_in_scratch(session.setup.scratch, name)) names.push_back(name);
+      if (std::ranges::count(names, name) == 0 && find_in_scratch(session.setup, name)) names.push_back(name);
     }
     return names;
   }
 
   Status save(bool at_checkpoint) {
     TRY_ASSIGN(const std::vector<std::string> names, files_to_save());
-    const auto missing = [&](const std::string& name) { return !find_in_scratch(session.setup.scratch, name); };
+    const auto missing = [&](const std::string& name) { return !find_in_scratch(session.setup, name); };
     // Evicted before it had written a whole checkpoint: the last one stands.
     if (!at_checkpoint && std::ranges::any_of(names, missing)) return {};
 

@@ -30,11 +30,13 @@ struct TransferFailure {
 using TransferOutcome = std::optional<TransferFailure>;  // Nothing: all went well.
 
 struct TransferSetup {
-  int scratch = -1;  // The job's folder, open for reading. Not owned.
-  // Owns what arrives, and fetches URLs. Nothing: this process's own user, who then must not be root to fetch any.
+  int scratch = -1;             // The job's folder, open for reading. Not owned.
+  std::string scratch_as_seen;  // Its path in the job's view of the machine. Empty: the same as here.
+  // Owns what arrives and all that may be sent, and fetches URLs.
+  // Nothing: this process's own user, who then must not be root to fetch any.
   std::optional<Account> owner;
   // Folders that the sandbox hides from the job, which a file: URL must not reach either.
-  std::vector<std::string> hidden_dirs = {"/home", "/root", "/run/user", "/media", "/tmp", "/var/tmp", "/dev/shm"};
+  std::vector<std::string> hidden_dirs;
   InputCache* cache = nullptr;  // May be null.
   std::string submitter;        // The submit host and its user: whose part of the cache to use.
   // Both may be empty. `progress` is called as data moves. `cancelled` is asked during waits that are not the link's.
@@ -58,6 +60,7 @@ class Transfer {
   Transfer(wire::ShadowCalls& shadow, const classad::ClassAd& job, TransferSetup setup);
   ~Transfer();
 
+  // No process of the job's user may be able to reach into the scratch folder yet.
   // First, and once. What is in the scratch folder when it returns is not output unless the job changes it, and
   // .job.ad, .machine.ad and .update.ad never are.
   [[nodiscard]] TransferOutcome fetch_inputs();

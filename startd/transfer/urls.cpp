@@ -1,17 +1,21 @@
 #include "startd/transfer/urls.h"
 
+#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <csignal>
+#include <thread>
 
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "job/file_lists.h"
+#include "startd/transfer/rights.h"
 
 namespace gleaner::startd {
 namespace {
@@ -39,24 +43,57 @@ std::string unescaped(std::string_view text) {
   return plain;
 }
 
-// curl runs outside the sandbox, so it is given the file's real path, and only if the job could see that.
-Result<std::string> visible_file_url(const TransferSetup& setup, const std::string& url) {
+// Each by its name and by its real path.
+std::vector<std::string> unreachable_dirs(const TransferSetup& setup) {
+  std::vector<std::string> dirs{"/proc"};
+  for (const std::string& dir : setup.hidden_dirs) {
+    dirs.push_back(normal_path(dir));
+    const auto folder = open_file(dir, O_PATH);
+    if (const auto real = folder ? path_of(folder->get()) : folder.error()) dirs.push_back(*real);
+  }
+  return dirs;
+}
+
+// This process is outside the sandbox, so it checks where the file that it found really is, and then opens that one.
+Result<Fd> open_if_visible(const std::string& path, const std::vector<std::string>& hidden_dirs) {
+  const auto hidden = [&](const std::string& name) {
+    return std::ranges::any_of(hidden_dirs, [&](const std::string& dir) { return is_within(name, dir); });
+  };
+  const Diagnostic missing{.cause = "the workstation has no such file that jobs may see", .code = ENOENT};
+  if (hidden(normal_path(path))) return missing;
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+  const Fd handle(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  struct stat info{};
+  if (!handle || ::fstat(handle.get(), &info) != 0 || !S_ISREG(info.st_mode)) return missing;
+  TRY_ASSIGN(const std::string real, path_of(handle.get()));
+  if (hidden(real)) return missing;
+  auto file = open_file(fmt::format("/proc/self/fd/{}", handle.get()), O_RDONLY);
+  if (!file) return system_error("read it", file.error().code);
+  return file;
+}
+
+Status copy_local_file(TransferSession& session, const std::string& url, int target) {
   std::string_view path = std::string_view(url).substr(url.find("://") + 3);
   if (path.starts_with("localhost/")) path.remove_prefix(path.find('/'));
   if (!path.starts_with('/')) return unfetched(url, "a file: URL needs a whole path", EINVAL);
-  const auto hidden = [&](const std::string& name) {
-    return is_within(name, "/proc") ||
-           std::ranges::any_of(setup.hidden_dirs, [&](const std::string& dir) { return is_within(name, dir); });
-  };
-  const Diagnostic missing = unfetched(url, "the workstation has no such file that jobs may see", ENOENT);
-  const auto file = open_file(unescaped(path), O_PATH);
-  struct stat info{};
-  if (!file || ::fstat(file->get(), &info) != 0 || !S_ISREG(info.st_mode)) return missing;
-  TRY_ASSIGN(const std::string real, path_of(file->get()));
-  if (hidden(real) || hidden(normal_path(unescaped(path)))) return missing;
-  std::string escaped = "file://";
-  for (const char letter : real) escaped += letter == '/' ? "/" : "%" + to_hex({&letter, 1});
-  return escaped;
+  const std::vector<std::string> hidden_dirs = unreachable_dirs(session.setup);
+  Result<Fd> file = Fd();
+  std::thread([&] {
+    const Status changed = session.setup.owner ? take_rights_of(*session.setup.owner) : Status();
+    file = changed ? open_if_visible(unescaped(path), hidden_dirs) : changed.error();
+  }).join();
+  if (!file) return unfetched(url, file.error().cause, file.error().code);
+  for (std::uint64_t copied = 0; !session.cancelled();) {
+    const auto block = read_at(file->get(), TransferSession::kBlockBytes, copied);
+    if (!block) return unfetched(url, block.error().cause, block.error().code);
+    if (block->empty()) return {};
+    if (const Status written = write_all(target, *block); !written) {
+      return session.local_failure("write " + printable(url), written.error().code);
+    }
+    copied += block->size();
+    session.count(session.bytes_received, block->size());
+  }
+  return system_error("fetch an input", ECANCELED);
 }
 
 std::vector<std::string> network_settings() {
@@ -79,14 +116,14 @@ Status fetch_url(TransferSession& session, const std::string& url, int target) {
     return unfetched(url, "only file, http and https URLs are supported", EPROTONOSUPPORT);
   }
   if ((setup.owner ? setup.owner->uid : ::geteuid()) == 0) return unfetched(url, "URLs are not fetched as root", EPERM);
-  TRY_ASSIGN(const std::string address, scheme == "file" ? visible_file_url(setup, url) : Result<std::string>(url));
+  if (scheme == "file") return copy_local_file(session, url, target);
 
   const Fd errors(::memfd_create("errors", MFD_CLOEXEC));
   if (!errors) return session.local_failure("fetch a URL", errno);
   // No --retry: curl can't take back what it has written to its standard output.
   auto curl = spawn({.argv = {"curl", "--disable", "--silent", "--show-error", "--fail", "--location", "--globoff",
-                              "--proto", "=file,http,https", "--proto-redir", "=http,https", "--connect-timeout", "60",
-                              "--speed-limit", "1", "--speed-time", "300", "--url", address},
+                              "--proto", "=http,https", "--proto-redir", "=http,https", "--connect-timeout", "60",
+                              "--speed-limit", "1", "--speed-time", "300", "--url", url},
                      .environment = network_settings(),
                      .dir = "/",
                      .fds = {{1, target}, {2, errors.get()}},

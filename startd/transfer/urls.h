@@ -1,4 +1,4 @@
-// startd/transfer/urls.h: fetches an input from its URL with curl, as the job's user.
+// startd/transfer/urls.h: fetches an input from its URL, as the job's user. curl does all but file: URLs.
 #pragma once
 
 #include "startd/transfer/session.h"

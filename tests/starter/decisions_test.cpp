@@ -74,6 +74,14 @@ TEST(RunState, OrdersMeanWhatTheStageAllows) {
   }
 }
 
+TEST(RunState, RestatesTheFreezerAfterADump) {
+  RunState state(true);
+  step(state, Stage::dumping);
+  EXPECT_THAT(state.restate_freezer(), ElementsAre(freeze));
+  step(state, Fate::kill);
+  EXPECT_THAT(state.restate_freezer(), ElementsAre(thaw));
+}
+
 TEST(RunState, WantsACheckpointOnlyOfARunningStandardJob) {
   for (const bool can_dump : {false, true}) {
     RunState state(can_dump);

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <deque>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -82,6 +83,13 @@ class StarterTest : public testing::Test {
     starter_->start(std::move(spec));
     await(pb::Report::kExecuting);
     ASSERT_TRUE(eventually([&] { return dir_.read("out") == output; }));
+  }
+
+  pb::Peeked peek_at(const pb::Peek& peek) {
+    const auto answer = std::make_shared<std::promise<pb::Peeked>>();
+    auto answered = answer->get_future();
+    starter_->peek(peek, [answer](pb::Peeked peeked) { answer->set_value(std::move(peeked)); });
+    return answered.get();
   }
 
   test::TempDir dir_;
@@ -171,11 +179,11 @@ TEST_F(StarterTest, ShowsARunningJobsOutputAndUsage) {
   pb::Peek peek;
   peek.set_offset(-1);
   peek.set_limit(4);
-  EXPECT_EQ(starter_->peek(peek).data(), "789\n");
-  EXPECT_EQ(starter_->peek(peek).next_offset(), 11);
+  EXPECT_EQ(peek_at(peek).data(), "789\n");
+  EXPECT_EQ(peek_at(peek).next_offset(), 11);
   for (const char* refused : {"private", "../out"}) {
     peek.set_file(refused);
-    EXPECT_THAT(starter_->peek(peek).problem(), HasSubstr("cannot open")) << refused;
+    EXPECT_THAT(peek_at(peek).problem(), HasSubstr("cannot open")) << refused;
   }
   starter_->sample();
   const pb::Usage usage = await(pb::Report::EVENT_NOT_SET).usage();

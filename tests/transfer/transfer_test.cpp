@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "classad/parse.h"
+#include "shadow/transfer/destinations.h"
 #include "tests/transfer/local_shadow.h"
 #include "wire/transfer.pb.h"
 
@@ -416,6 +417,64 @@ TEST_P(Transfers, StreamsArriveAsTheyAreWritten) {
   EXPECT_EQ(home.read("out") + home.read("err"), "one\ntwo\nthree\nat the end");
 }
 
+TEST_P(Transfers, ARewrittenStreamStartsAgain) {
+  const auto run = started(R"(Out = "out"; StreamOut = true)");
+  for (const char* text : {"first\n", "SECOND-LONGER\n", "the same size\n", "short\n", ""}) {
+    const Fd output = must(open_file(run->scratch / run->transfer->files().output, O_WRONLY | O_TRUNC));
+    ASSERT_OK(write_all(output.get(), text));
+    ASSERT_TRUE(went_well(run->transfer->stream()));
+    EXPECT_EQ(home.read("out"), text);
+  }
+}
+
+TEST_P(Transfers, LinksIntoScratchAreReadAsTheJobSeesThem) {
+  const auto run = started(R"(TransferOutput = "file, folder")", 1, {.scratch_as_seen = "/home/scratch"});
+  run->scratch.write("real/data", "result");
+  make_link("/home/scratch/real/data", run->scratch / "file");
+  make_link("/home/scratch/real", run->scratch / "folder");
+  ASSERT_TRUE(went_well(run->send()));
+  ASSERT_OK(run->settle());
+  EXPECT_EQ(home.read("file") + home.read("folder/data"), "resultresult");
+}
+
+TEST_P(Transfers, AnotherUsersFileIsNotSent) {
+  SKIP_UNLESS(::geteuid() == 0, "only root can give files away");
+  const Account user = must(find_account("nobody"));
+  const auto run = started("", 1, {.owner = user});
+  run->scratch.write("foreign", "secret");
+  ASSERT_EQ(::chown(run->scratch.write("own", "result").c_str(), user.uid, user.gid), 0);
+  const auto failure = run->send();
+  ASSERT_TRUE(failure);
+  EXPECT_THAT(failure->problem.cause, HasSubstr("foreign: it belongs to another user"));
+  ASSERT_OK(run->settle());
+  EXPECT_EQ(files_in(home.path()), "own");
+}
+
+TEST(Destinations, OnlyTheAdMayNameADotFileOfTheHomeFolder) {
+  const std::tuple<const char*, const char*, bool> cases[] = {
+      {"/home/al", ".profile", true},    {"/home/al", ".ssh/authorized_keys", true},
+      {"/home", "al/.ssh", true},        {"/", "home/al/.ssh", true},
+      {"/home/al", "run/.state", false}, {"/home", "alma/.state", false},
+      {"/home/al/run", ".state", false}, {"/home/al/.named", "", false},
+      {"/home/al/.named", "x", false},   {"/home/al", "", false}};
+  for (const auto& [target, path, reaches] : cases) {
+    EXPECT_EQ(shadow::reaches_dot_file(target, path, "/home/al"), reaches) << target << " " << path;
+  }
+}
+
+TEST_P(Transfers, AJobThatIsQueuedAgainStartsAfreshWithoutADiscard) {
+  std::uint32_t number = 0;
+  for (const int completions : {0, 1, 2}) {
+    const std::string job = fmt::format("NumJobCompletions = {}", completions);
+    const auto fresh = started(job, ++number);
+    EXPECT_EQ(files_in(fresh->scratch.path()), "") << job;
+    EXPECT_FALSE(path_exists(host.state / "7.0")) << job;
+    fresh->scratch.write("state", job);
+    ASSERT_TRUE(went_well(fresh->transfer->save(Transfer::Saving::checkpoint)));
+    EXPECT_EQ(started(job, ++number)->scratch.read("state"), job);
+  }
+}
+
 TEST_P(Transfers, SavedFilesReturnWithTheNextRunAndCountAsOutput) {
   home.write("input", "original");
   const std::string job = R"(Out = "out"; TransferInput = "input"; WhenToTransferOutput = "ON_EXIT_OR_EVICT")";
@@ -523,7 +582,10 @@ TEST(Urls, AreFetchedAsTheJobsUser) {
                1, setup);
   ASSERT_TRUE(went_well(good.transfer->fetch_inputs()));
   EXPECT_EQ(good.scratch.read("page") + good.scratch.read("a%20b"), "the pagefrom a file");
-  for (const std::string& url : {site + "/absent", "file://" + shared / "link", "file://" + shared / "closed"}) {
+  const Fd ours = must(open_file(shared / "a b", O_RDONLY));
+  make_link(fmt::format("/proc/self/fd/{}", ours.get()), shared / "descriptor");
+  for (const std::string& url : {site + "/absent", "file://" + shared / "descriptor", "file://" + shared / "link",
+                                 "file://" + shared / "closed"}) {
     const auto failure =
         Attempt(host, fmt::format(R"(TransferInput = "{}")", url), false, 1, setup).transfer->fetch_inputs();
     ASSERT_TRUE(failure) << url;
