@@ -31,7 +31,7 @@ endif()
 # names in a folder's unnamed namespaces must all differ.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(CMAKE_UNITY_BUILD)
-  add_compile_options(-Wno-subobject-linkage)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 
 if(GLEANER_FUZZ)
