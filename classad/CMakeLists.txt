@@ -35,6 +35,8 @@ add_custom_command(
   COMMAND ${CMAKE_AR} rs ${runtime} XPathLexer.cpp.o
   DEPENDS ${ANTLR4_RUNTIME})
 
+# ANTLR's headers undefine EOF, which others need.
+set_source_files_properties(grammar.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(gleaner_classad STATIC ${sources} ${generated}/ClassAdGrammar.cpp ${runtime})
 add_dependencies(gleaner_classad generate_classad_grammar)

@@ -35,7 +35,7 @@ if(CMAKE_UNITY_BUILD)
 endif()
 
 if(GLEANER_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-deprecated-declarations)  # Of libstdc++ 12's own stable_sort.
 endif()
 
 if(GLEANER_SANITIZE OR GLEANER_FUZZ)
