@@ -11,9 +11,7 @@ include(cmake/Targets.cmake)
 
 # In layer order: a folder may use only those before it.
 foreach(folder classad base config job wire collector negotiator schedd shadow startd master tools examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 # scripts/install-criu fills build/criu, and a startd looks beside its own bin folder.

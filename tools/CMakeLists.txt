@@ -16,6 +16,4 @@ endif()
 add_custom_command(TARGET gleaner POST_BUILD
   COMMAND ${PROJECT_SOURCE_DIR}/packaging/generate $<TARGET_FILE:gleaner> ${PROJECT_BINARY_DIR}/share)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/classad_eval/CMakeLists.txt)
-  add_subdirectory(classad_eval)
-endif()
+add_subdirectory(classad_eval)
