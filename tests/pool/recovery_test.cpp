@@ -109,7 +109,7 @@ TEST(Users, OnlyItsOwnerOrAnAdminMayChangeAJob) {
     command.dir = "/";
     const Captured refused = must(capture(command, 60s));
     EXPECT_EQ(refused.exit, (Exit{false, 1})) << words[0];
-    EXPECT_THAT(lower(refused.err), HasSubstr("permission denied")) << words[0];
+    EXPECT_THAT(refused.err, ::testing::ContainsRegex("Permission denied|only a job.s owner")) << words[0];
   }
   EXPECT_EQ(pool.attribute("1.0", "JobStatus"), "5");
 }
