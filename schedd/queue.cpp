@@ -196,10 +196,10 @@ void Queue::log_removal(Job& job) {
   discard_spool(job);
 }
 
-void Queue::abandon_run(Job& job, pb::Order how) {
+void Queue::abandon_run(Job& job, pb::Order order) {
   if (!job.run) return;
   job.run->set_abandoned(true);
-  order(job, how);
+  this->order(job, order);
 }
 
 void Queue::order(Job& job, pb::Order order) {
