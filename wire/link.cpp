@@ -106,7 +106,7 @@ class Link::State : public std::enable_shared_from_this<State> {
 
   Status write() {
     Connection& connection = open_->connection;
-    if (const Status flushed = connection.flush(); !flushed) {
+    if (Status flushed = connection.flush(); !flushed) {
       if (!paused_) TRY(read());  // What the peer said before it left still counts.
       return flushed;
     }

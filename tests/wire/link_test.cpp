@@ -180,7 +180,8 @@ TEST(ShadowLink, UnansweredRequestsAreRepeatedAfterAnOutage) {
     for (const std::uint64_t expected : {1, 2}) {  // Each life answers one request and dies.
       RoutedSocket routed = accept_routed(listener.get());
       EXPECT_EQ(routed.route, (Route{Service::shadow, 1234}));
-      BlockingLink link(claim_server_stream(std::move(routed.socket), [&](job::ClaimId) { return key; }), 60s);
+      BlockingLink link(claim_server_stream(std::move(routed.socket), [&](job::ClaimId) { return std::optional(key); }),
+                        60s);
       EXPECT_EQ(must(link.receive()).channel, Channel::attach);
       const Frame request = must(link.receive());
       EXPECT_EQ(request.id, expected);
