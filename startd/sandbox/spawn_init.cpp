@@ -19,7 +19,7 @@ namespace {
 using Stack = std::array<std::max_align_t, 1024>;
 
 // Runs in the child, on the parent's memory. So it makes plain system calls, which no sanitizer intercepts.
-[[gnu::no_sanitize("address", "undefined")]] int become_init(void* argument) {
+__attribute__((no_sanitize("address", "undefined"))) int become_init(void* argument) {
   const auto* command = static_cast<const InitCommand*>(argument);
   if ((command->namespaces & CLONE_NEWUSER) != 0) {  // Keep the rights to mount and change user, which exec would take.
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
