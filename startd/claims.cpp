@@ -326,14 +326,23 @@ void Claims::advance(Now now) {
   }
 }
 
-void Claims::shut_down(Now now) {
+void Claims::withdraw(std::string reason, Now now) {
   const classad::FixedTime fixed(now.wall);
-  slots_.close();
+  slots_.set_closed(true);
   for (auto& [id, claim] : claims_) {
     claim.closing = true;
-    if (claim.tenancy)
-      carry_out(claim, claim.tenancy->evict("The workstation is shutting down", scene_of(claim, now)), now);
+    if (claim.tenancy) carry_out(claim, claim.tenancy->evict(reason, scene_of(claim, now)), now);
   }
+}
+
+void Claims::reopen(Now now) {
+  slots_.set_closed(shutting_down_);
+  advance(now);
+}
+
+void Claims::shut_down(Now now) {
+  shutting_down_ = true;
+  withdraw("The workstation is shutting down", now);
 }
 
 }  // namespace gleaner::startd

@@ -74,7 +74,10 @@ class Claims {
   void report(ClaimId id, const RunId& run, pb::Report report, Now now);
   // Applies policy and leases. Call when the machine's attributes change, and every second.
   void advance(Now now);
-  // Evicts every job and takes no more.
+  // Evicts every job at once, whatever retirement it was promised, and takes no more until reopen().
+  void withdraw(std::string reason, Now now);
+  void reopen(Now now);
+  // Withdraws for good.
   void shut_down(Now now);
 
   bool belongs_to(ClaimId id, const std::string& schedd) const;
@@ -130,6 +133,7 @@ class Claims {
   std::map<ClaimId, Claim> claims_;
   std::map<std::string, Schedd> schedds_;
   std::vector<Action> actions_;
+  bool shutting_down_ = false;
 };
 
 }  // namespace gleaner::startd

@@ -39,8 +39,11 @@ class Slots {
   // Replaces the attributes that one STARTD_CRON program gives.
   void set_extra(const std::string& source, classad::ClassAd attributes);
   void set_conditions(const Conditions& conditions, UnixTime now);
-  // No more is lent: the daemon is stopping.
-  void close() { closed_ = true; }
+  // While the machine is closed, nothing more is lent.
+  void set_closed(bool closed) {
+    closed_ = closed;
+    conditions_changed_ = true;
+  }
 
   // A slot for this job out of the named one, if the two still accept each other and it fits.
   Slot* lend(const std::string& name, const classad::ClassAd& job, UnixTime now);

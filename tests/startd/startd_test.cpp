@@ -183,6 +183,22 @@ TEST(Startd, AJobSuspendedByItsUserIsNeitherEvictedNorThawedByThePolicy) {
   EXPECT_THAT(desk.take_orders(), IsEmpty());
 }
 
+TEST(Startd, AWithdrawnMachineEvictsItsJobsAndTakesNoMoreUntilItReopens) {
+  Desk desk("");
+  desk.match();
+  desk.start();
+  desk.claims.withdraw("The workstation is going to sleep", desk.now);
+  EXPECT_EQ(desk.match(), 0);
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_VACATE));
+  desk.run_ends(pb::RunEnd::EVICTED);
+  EXPECT_EQ(desk.reports.back().report().end().reason(), "The workstation is going to sleep");
+  desk.claims.reopen(desk.now);
+  EXPECT_EQ(desk.match(), 1);
+  desk.claims.shut_down(desk.now);
+  desk.claims.reopen(desk.now);
+  EXPECT_EQ(desk.match(), 0);
+}
+
 TEST(Startd, WantHoldTurnsAnEvictionIntoAHold) {
   Desk desk("use POLICY : Hold_If_Runtime_Exceeds(100)");
   desk.match();
