@@ -41,7 +41,13 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
                     },
                 .events_synced = [this](uid_t user, std::uint64_t last) { enter().changes.synced_events[user] = last; },
                 .needed = [this](uid_t user) { return committing_ || dispatcher_.needs_shadow(user); },
-                .has_left = [this](JobId id) { return queue_.find(id) == nullptr && !reader_.may_have(id); }}),
+                .is_over =
+                    [this](JobId id) {
+                      const Job* job = queue_.find(id);
+                      if (job == nullptr) return !reader_.may_have(id);
+                      const bool ended = job->status == JobStatus::completed || job->status == JobStatus::removed;
+                      return ended && !job->run && !job->unsaved && !committing_;
+                    }}),
       publisher_(daemon.loop(), daemon.credentials(), collector,
                  {.connected =
                       [this] {
@@ -69,6 +75,7 @@ Status Server::start() {
   TRY(dispatcher_.restore(snapshot, boot_id));
   log::info("serving {} jobs and {} claims", queue_.jobs().size(), snapshot.claims.size());
   shadows_.log(std::move(snapshot.events), true);
+  shadows_.clear_spools();
   publish_summary();
   daemon_.serve([this](wire::StreamPtr stream) { accept_tool(std::move(stream)); },
                 [this](wire::RoutedSocket routed) { accept_remote(std::move(routed)); });

@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/steps.h"
 #include "base/text.h"
 #include "wire/convert.h"
 
@@ -68,7 +69,11 @@ void Shadows::start(User& user) {
   }
   user.process = std::move(*process);
   send_events(user);
-  discard_orphans(user);
+  for (const job::JobId id : orphans_of(user.uid)) {
+    pb::ToShadow message;
+    wire::to_wire(id, message.mutable_discard());
+    user.process->link->send(message);
+  }
   for (const wire::Frame& frame : std::exchange(user.unsent, {})) user.process->link->send(frame);
   user.timer.after(kIdleLife, [this, &user] { stop_if_idle(user); });
 }
@@ -76,8 +81,13 @@ void Shadows::start(User& user) {
 Result<std::unique_ptr<Shadows::Process>> Shadows::spawn_for(User& user) {
   TRY_ASSIGN(const Account account, find_account(user.uid));
   const std::string spool = spool_of(user.uid);
-  TRY(make_dirs(std::string(parent_of(spool)), 0711));
-  TRY(make_dirs(spool, 0700));
+  if (!path_exists(spool)) {
+    const std::string users(parent_of(spool));
+    TRY(make_dirs(users, 0711));
+    TRY(make_dirs(spool, 0700));
+    TRY(sync_dir(users));
+    TRY(sync_dir(std::string(parent_of(users))));
+  }
   if (::geteuid() == 0 && ::lchown(spool.c_str(), account.uid, account.gid) != 0)
     return system_error("give away " + spool);
 
@@ -93,7 +103,9 @@ Result<std::unique_ptr<Shadows::Process>> Shadows::spawn_for(User& user) {
   if (!config_.text("ALL_DEBUG").empty()) environment.emplace_back("GLEANER_DEBUG=1");
   for (const std::string& variable : current_environment()) {
     const std::string_view name = std::string_view(variable).substr(0, variable.find('='));
-    if (name == "TZ" || name == "CONDOR_CONFIG" || name.ends_with("SAN_OPTIONS")) environment.push_back(variable);
+    if (name == "TZ" || name == "CONDOR_CONFIG" || name == kStepSocketVariable || name.ends_with("SAN_OPTIONS")) {
+      environment.push_back(variable);
+    }
   }
 
   TRY_ASSIGN(auto control, wire::local_stream_pair());
@@ -116,18 +128,25 @@ Result<std::unique_ptr<Shadows::Process>> Shadows::spawn_for(User& user) {
   return process;
 }
 
-// A crash may have come between a job's leaving the queue and the deletion of its checkpoints.
-void Shadows::discard_orphans(User& user) {
-  const auto names = list_dir(spool_of(user.uid));
+// A crash may have come between a job's end and the deletion of its checkpoints.
+std::vector<job::JobId> Shadows::orphans_of(uid_t user) const {
+  std::vector<job::JobId> orphans;
+  const auto names = list_dir(spool_of(user));
   for (const std::string& name : names ? *names : std::vector<std::string>()) {
     const std::vector<std::string> parts = split(name, ".");
     if (parts.size() != 2) continue;
     const job::JobId id{static_cast<std::int32_t>(parse_int(parts[0]).value_or(0)),
                         static_cast<std::int32_t>(parse_int(parts[1]).value_or(0))};
-    if (id.text() != name || !handlers_.has_left(id)) continue;
-    pb::ToShadow message;
-    wire::to_wire(id, message.mutable_discard());
-    user.process->link->send(message);
+    if (id.text() == name && handlers_.is_over(id)) orphans.push_back(id);
+  }
+  return orphans;
+}
+
+void Shadows::clear_spools() {
+  const auto names = list_dir(std::string(parent_of(spool_of(0))));
+  for (const std::string& name : names ? *names : std::vector<std::string>()) {
+    const auto uid = parse_int(name);
+    if (uid && !orphans_of(static_cast<uid_t>(*uid)).empty()) want(of(static_cast<uid_t>(*uid)));
   }
 }
 
@@ -162,7 +181,7 @@ void Shadows::stop(User& user, Duration pause) {
     if (!exit.success()) log::warning("the shadow of uid {} {}", user.uid, exit.describe());
     user.dying.reset();
     user.timer.after(pause, [this, &user] {
-      if (!user.events.empty() || !user.unsent.empty()) start(user);
+      if (!user.events.empty() || !user.unsent.empty() || !orphans_of(user.uid).empty()) start(user);
     });
   });
 }

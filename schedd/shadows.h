@@ -21,7 +21,7 @@ class Shadows {
     std::function<void(uid_t)> lost;  // It has forgotten all that it was sent.
     std::function<void(uid_t, std::uint64_t)> events_synced;
     std::function<bool(uid_t)> needed;
-    std::function<bool(job::JobId)> has_left;  // The job is out of the queue, on disk too.
+    std::function<bool(job::JobId)> is_over;  // The job has finished or been removed, on disk too.
   };
 
   Shadows(wire::Loop& loop, const config::Config& config, Handlers handlers);
@@ -31,6 +31,8 @@ class Shadows {
   std::uint64_t generation(uid_t user) { return of(user).generation; }
   void send(uid_t user, const pb::ToShadow& message);
   void route(const wire::RoutedSocket& socket);
+  // Starts the shadows of users who have checkpoints of jobs that are over, and so has those deleted.
+  void clear_spools();
 
   // `replayed`: these were stored before a restart, and may be in their logs already.
   void log(std::vector<EventRecord> events, bool replayed = false);
@@ -71,7 +73,7 @@ class Shadows {
   void want(User& user);
   void start(User& user);
   Result<std::unique_ptr<Process>> spawn_for(User& user);
-  void discard_orphans(User& user);
+  std::vector<job::JobId> orphans_of(uid_t user) const;
   void died(User& user);
   void stop(User& user, Duration pause);
   void stop_if_idle(User& user);

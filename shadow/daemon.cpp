@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/log.h"
+#include "base/steps.h"
 #include "base/text.h"
 #include "shadow/event_logs.h"
 #include "shadow/keeper.h"
@@ -150,7 +151,10 @@ class Shadow {
   }
 
   void discard(const job::JobId& job) {
-    in_background(queue_of(job), [spool = places_.spool_of(job)] { return remove_tree(spool); });
+    in_background(queue_of(job), [spool = places_.spool_of(job)] {
+      reach_step("discarding");
+      return remove_tree(spool);
+    });
   }
 
   void in_background(const std::string& queue, std::function<Status()> work) {

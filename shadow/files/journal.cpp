@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/random.h"
+#include "base/steps.h"
 #include "base/text.h"
 
 namespace gleaner::shadow {
@@ -169,6 +170,7 @@ Status Journal::start_epoch(const std::vector<std::string>& digests) {
   ledger_.progress().newest_epoch = next;
   TRY(ledger_.save_progress());
   TRY(sync());
+  reach_step("files-synced");
   Record first;
   for (const std::string& digest : digests) first.add_digests(digest);
   auto created = UndoLog::create(log_path(next), first);
@@ -178,6 +180,7 @@ Status Journal::start_epoch(const std::vector<std::string>& digests) {
   }
   log_ = std::move(*created);
   epochs_.insert(next);
+  reach_step("epoch-started");
   return {};
 }
 
@@ -196,6 +199,7 @@ Status Journal::forget_before(std::uint64_t oldest) {
   while (*epochs_.begin() < oldest) {
     TRY(remove_tree(log_path(*epochs_.begin())));
     epochs_.erase(epochs_.begin());
+    reach_step("epoch-dropped");
     TRY(sync_dir(folder_));
   }
   TRY(ledger_.drop_before(oldest));

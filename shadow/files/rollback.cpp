@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/steps.h"
 #include "base/text.h"
 
 namespace gleaner::shadow {
@@ -51,6 +52,7 @@ class Rollback {
     TRY(read_histories());
     for (;;) {
       TRY(undo_newest_epoch());
+      reach_step("epoch-undone");
       if (journal_.epoch() == epoch_) break;
       TRY(journal_.drop_newest_epoch());
     }
@@ -89,6 +91,7 @@ class Rollback {
         TRY(conflict(fmt::format("{} can't be put back as it was: {}", printable(record.path()),
                                  printable(undone.error().cause))));
       }
+      reach_step("record-undone");
       if (!changes_names(record)) continue;
       TRY(journal_.sync_file(std::string(parent_of(record.path()))));
       if (!record.to().empty()) TRY(journal_.sync_file(std::string(parent_of(record.to()))));

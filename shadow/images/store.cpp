@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/steps.h"
 #include "base/text.h"
 #include "shadow/transfer/staging.h"
 
@@ -55,6 +56,7 @@ Result<pb::ImagesReply> ImageStore::serve(const pb::ImagesRequest& request) {
     TRY_ASSIGN(*reply.mutable_lacking(), check(request.check()));
   } else if (request.has_put()) {
     if (const Status stored = put(request.put()); !stored) return unstored(stored.error());
+    reach_step("chunks-stored");
   } else if (request.has_commit()) {
     const auto oldest_epoch = commit(request.commit());
     if (!oldest_epoch) return unstored(oldest_epoch.error());
@@ -180,11 +182,13 @@ Result<std::uint64_t> ImageStore::commit(const pb::SignedManifest& signed_manife
     TRY(sync_dir(dir_));
   } else {
     TRY(sync_chunks(manifest));
+    reach_step("committing");
     TRY(replace_file_durably(manifest_path(newest + 1), content, 0600));
     present.insert(present.begin(), newest + 1);
   }
 
-  // It is committed. What follows only tidies up, and if it fails, every epoch may still be needed.
+  reach_step("committed");
+  // What follows only tidies up, and if it fails, every epoch may still be needed.
   const auto tidy = [&]() -> Result<std::uint64_t> {
     for (std::size_t i = kKeptCheckpoints; i < present.size(); ++i) TRY(remove_tree(manifest_path(present[i])));
     if (present.size() > kKeptCheckpoints) TRY(sync_dir(dir_));

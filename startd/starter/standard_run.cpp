@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/steps.h"
 #include "base/text.h"
 #include "job/attributes.h"
 #include "startd/images/images.h"
@@ -53,6 +54,15 @@ Diagnostic while_trying(std::string_view action, Diagnostic problem) {
   return problem;
 }
 
+Setback unsaved_files(const Diagnostic& problem) {
+  Setback setback{while_trying("save the job's files", problem)};
+  if (problem.code == ENOSPC || problem.code == EDQUOT || problem.code == EFBIG) {
+    setback.hold = HoldCode::transfer_output_error;  // Another run would only meet the same full disk.
+    setback.problem.remedy = "make room there and release the job, which then goes back to its last checkpoint";
+  }
+  return setback;
+}
+
 class StandardRun {
  public:
   StandardRun(Run& run, Workbench& bench)
@@ -79,7 +89,9 @@ class StandardRun {
     if (const Status made = make_folders(); !made) return end_with({made.error()});
     Result<std::optional<Checkpoint>> checkpoint = fetch_checkpoint();
     if (!checkpoint) return end_with({while_trying("fetch the job's checkpoint", checkpoint.error())});
+    reach_step("fetched");
     if (const auto setback = mount_root(*checkpoint)) return end_with(*setback);
+    reach_step("rolled-back");
 
     const Run::CancelHook hook(run_, [this] { root_->abort(); });
     if (!run_.await_clearance()) return evicted();
@@ -88,9 +100,11 @@ class StandardRun {
     } else if (const Status restored = restore(); !restored) {
       return end_with({while_trying("restore the job's checkpoint", restored.error())});
     }
+    reach_step("restored");
     if (bench_.workstation.sandboxes->settings().idle_priority) run_.processes().lower_session_priority();
     run_.announce(local_->dir(), checkpoint->has_value());
     run_.enter(Stage::executing);
+    reach_step("running");
     return watch();
   }
 
@@ -203,12 +217,17 @@ class StandardRun {
   pb::RunEnd watch() {
     while (run_.wait() == Run::Woken::checkpoint) {
       run_.enter(Stage::dumping);
+      reach_step("freezing");
       const Result<CheckpointFacts> captured = capture();
       if (!captured && run_.processes().has_ended()) break;  // It got there before the freeze.
+      if (!captured) discard_images();                       // They may have filled the disk that the job needs.
       const bool leaving = run_.enter(Stage::executing) != Fate::stay;
       if (leaving) run_.processes().kill();  // The owner has the memory back while the images travel.
+      reach_step("thawed");
       const Status stored = captured ? store(*captured) : captured.error();
+      if (!captured && !leaving) abandon_if_writes_are_lost();
       if (!stored) tell_of_failure(stored.error(), leaving);
+      reach_step("checkpoint-over");
       if (leaving) {
         root_->abort();  // A process can't die while it waits for the shadow.
         run_.collect();
@@ -219,13 +238,15 @@ class StandardRun {
     const std::optional<Ending> ending = run_.collect();
     if (run_.cancelled()) return evicted();
     if (!ending) return end_with({{.cause = "the job's gleaner-init was killed"}});
+    reach_step("exited");
     const Status durable = root_->finish();
-    if (durable) return exited(*ending);
-    // Another run would only meet the same full disk.
-    const int code = durable.error().code;
-    const bool no_room = code == ENOSPC || code == EDQUOT || code == EFBIG;
-    return end_with({while_trying("save the job's files", durable.error()),
-                     no_room ? std::optional(HoldCode::transfer_output_error) : std::nullopt});
+    reach_step("files-saved");
+    return durable ? exited(*ending) : end_with(unsaved_files(durable.error()));
+  }
+
+  // No later checkpoint could be made, and no result would count.
+  void abandon_if_writes_are_lost() {
+    if (const Status durable = root_->finish(); !durable) run_.abandon(unsaved_files(durable.error()));
   }
 
   Status await_freeze() const {
@@ -256,23 +277,28 @@ class StandardRun {
   // Memory and files, as they are at one instant.
   Result<CheckpointFacts> capture() {
     TRY(freeze_outside_vfork());
+    reach_step("frozen");
     run_.measure();
     TRY(make_empty_images_dir());
     const Status dumped = bench_.workstation.criu->dump(criu_job(), run_.processes().init_pid());
     run_.restate_freezer();
     TRY(dumped);
     TRY(await_freeze());  // CRIU thaws the cgroup for its own work, and freezes it again before it lets go.
+    reach_step("dumped");
     struct stat pipe{};
     if (::fstat(run_.processes().end_event(), &pipe) != 0) return system_error("look at a pipe");
     TRY((SandboxFacts{user_.inner_id, pipe.st_ino}.write(images_dir_)));
     TRY(local_->pack_into(images_dir_));
+    reach_step("packed");
     TRY_ASSIGN(FileSnapshot snapshot, root_->snapshot());
+    reach_step("captured");
     return CheckpointFacts{snapshot.epoch, std::move(snapshot.state), checkpoint_platform()};
   }
 
   Status store(const CheckpointFacts& facts) {
     TRY_ASSIGN(const Fd dir, open_file(images_dir_, O_RDONLY | O_DIRECTORY));
     TRY_ASSIGN(const Uploaded uploaded, images_.upload(dir.get(), facts));
+    reach_step("uploaded");
     bytes_sent_ += uploaded.sent_bytes;
     run_.count_bytes(bytes_sent_, bytes_received_);
     last_failure_.clear();
@@ -280,6 +306,7 @@ class StandardRun {
     report.mutable_checkpointed()->set_image_bytes(uploaded.image_bytes);
     report.mutable_checkpointed()->set_platform(facts.platform);
     run_.report(std::move(report));
+    reach_step("reported");
     if (uploaded.oldest_epoch == facts.epoch) return {};  // The only checkpoint's fallback is the job's start.
     // A failure here only keeps some undo records for longer.
     if (const Status forgot = root_->forget_before(uploaded.oldest_epoch); !forgot && !run_.cancelled()) {
