@@ -128,7 +128,7 @@ void Dispatcher::resume(const std::string& host, const pb::Resume& resume) {
     } else {
       runs_.set_connected(*job, true);
       if (wire::from_wire(held.run()) != job->run_id()) send_start(*claim, *job, Runs::ad_for_run(*job));
-      if (job->run->order() != pb::ORDER_NONE) queue_.repeat_order(*job);
+      queue_.repeat_orders(*job);
     }
   }
   for (const ClaimId id : missing) lose(claims_.at(id), "The workstation restarted, or gave up waiting for us");

@@ -204,9 +204,18 @@ void Queue::abandon_run(Job& job, pb::Order order) {
 
 void Queue::order(Job& job, pb::Order order) {
   if (job.settling() || harshness(order) < harshness(job.run->order())) return;
-  if (order != pb::ORDER_CHECKPOINT) job.run->set_order(order);  // A checkpoint is asked for only once.
+  if (order == pb::ORDER_CHECKPOINT) {
+    job.run->set_checkpoint_owed(job.run->disconnected());
+  } else {
+    job.run->set_order(order);
+  }
   changed(job);
   send_order(job, order);
+}
+
+void Queue::repeat_orders(Job& job) {
+  if (job.run->order() != pb::ORDER_NONE) send_order(job, job.run->order());
+  if (job.run->checkpoint_owed()) order(job, pb::ORDER_CHECKPOINT);
 }
 
 void Queue::send_order(const Job& job, pb::Order order) {

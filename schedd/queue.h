@@ -58,7 +58,8 @@ class Queue {
   // Takes a job out of the queue at once, whatever its state. `job` is gone afterwards.
   void drop(Job& job);
   void order(Job& job, pb::Order order);
-  void repeat_order(const Job& job) { send_order(job, job.run->order()); }
+  // Once a lost link is back.
+  void repeat_orders(Job& job);
   // Deletes its checkpoints.
   void discard_spool(const Job& job);
 
