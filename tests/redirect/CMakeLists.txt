@@ -1,1 +1,1 @@
-gleaner_test(redirect LINK gleaner_redirect gleaner_shadow_files)
+gleaner_test(redirect LINK gleaner_redirect gleaner_shadow_files gleaner_test_trees)

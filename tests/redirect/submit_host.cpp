@@ -1,20 +1,14 @@
 #include "tests/redirect/submit_host.h"
 
-#include <fmt/core.h>
 #include <linux/capability.h>
-#include <sched.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 
-#include "base/digest.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "job/attributes.h"
-#include "shadow/files/place.h"
 
 namespace gleaner::test {
 namespace {
@@ -28,24 +22,6 @@ void use_capabilities(bool wanted) {
   ::syscall(SYS_capset, &header, sets.data());
 }
 
-void describe_into(std::map<std::string, std::string>& tree, std::map<ino_t, std::string>& first_names,
-                   const std::string& root, const std::string& folder, bool times) {
-  for (const std::string& entry : must(list_dir(root + folder))) {
-    const std::string name = folder + "/" + entry;
-    struct stat status{};
-    if (::lstat((root + name).c_str(), &status) != 0) throw std::runtime_error(system_error("stat " + name).cause);
-    std::string& text = tree[name] = fmt::format("{:o}", status.st_mode);
-    if (S_ISDIR(status.st_mode)) describe_into(tree, first_names, root, name, times);
-    if (S_ISLNK(status.st_mode)) text += " -> " + must(shadow::link_target_at(AT_FDCWD, root + name));
-    if (!S_ISREG(status.st_mode)) continue;
-    const std::string content = must(read_file(root + name));
-    text +=
-        fmt::format(" {} {} = {}", status.st_size, content.size() < 40 ? printable(content) : to_hex(sha256(content)),
-                    first_names.emplace(status.st_ino, name).first->second);
-    if (times) text += fmt::format(" at {}", shadow::to_ns(status.st_mtim));
-  }
-}
-
 pb::FilesRequest at(const std::string& path) {
   pb::FilesRequest request;
   request.set_path(path);
@@ -53,17 +29,6 @@ pb::FilesRequest at(const std::string& path) {
 }
 
 }  // namespace
-
-bool enter_private_mounts() {
-  return ::unshare(CLONE_NEWNS) == 0 && ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
-}
-
-std::map<std::string, std::string> describe_tree(const std::string& folder, bool times) {
-  std::map<std::string, std::string> tree;
-  std::map<ino_t, std::string> first_names;
-  describe_into(tree, first_names, folder, "", times);
-  return tree;
-}
 
 SubmitHost::SubmitHost(Disks disks) : disks_(disks), spool_(dir / "state/7.0") {
   if (disks != Disks::one && ::mount("tmpfs", dir.path().c_str(), "tmpfs", 0, "mode=0700") != 0) {

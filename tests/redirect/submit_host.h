@@ -3,22 +3,16 @@
 
 #include <atomic>
 #include <deque>
-#include <map>
 #include <memory>
 #include <random>
 #include <string>
 
 #include "shadow/files/file_service.h"
 #include "tests/support/testing.h"
+#include "tests/trees/trees.h"
 #include "wire/shadow_link.h"
 
 namespace gleaner::test {
-
-// Gives this thread, and those that it starts, mounts of their own. False without root.
-bool enter_private_mounts();
-
-// Every name under `folder` with its type, mode, content and hard links; with `times`, also each file's time.
-std::map<std::string, std::string> describe_tree(const std::string& folder, bool times = false);
 
 class SubmitHost {
  public:

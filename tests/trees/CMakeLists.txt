@@ -1,0 +1,1 @@
+gleaner_library(test_trees LINK gleaner_test_support gleaner_digest)
