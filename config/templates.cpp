@@ -101,8 +101,8 @@ constexpr Template kTemplates[] = {
      "STARTD_CRON_$(1)_MODE = OneShot\n"
      "STARTD_CRON_$(1)_EXECUTABLE = $(2)\n"
      "STARTD_CRON_$(1)_ARGS = $(3+)"},
-    {"FEATURE", "GPUs", "[options]", "Is accepted with a warning: GPUs are not discovered.",
-     "warning : `use FEATURE : GPUs` has no effect: Gleaner does not discover GPUs"},
+    {"FEATURE", "GPUs", "[options]", "Offers the machine's [GPUs](gpus.md), as is the default outside `gleaner pool`.",
+     "STARTD_DETECT_GPUS = $(1+:True)"},
 
     {"SECURITY", "Recommended", "[options]", "Is accepted with a warning, as every link is encrypted already.", kSecurity},
     {"SECURITY", "Recommended_v9_0", "[options]", "Likewise.", kSecurity},

@@ -69,6 +69,7 @@ TRUSTED_SUBMIT_HOSTS = {host}
 
 use POLICY : Workstation
 SIMULATED_OWNER = True
+STARTD_DETECT_GPUS = False
 NUM_CPUS = {cpus}
 MEMORY = {memory} * ($(NUM_CPUS))
 STARTD_NAMES = {names}
