@@ -88,7 +88,6 @@ constexpr Knob kKnobs[] = {
     {"SLOT_TYPE_*", "", "Each one's share, as in `cpus = 2, memory = 25%, disk = 1/4`. The rest is divided equally."},
     {"SLOT_TYPE_*_PARTITIONABLE", "False", "Whether such a slot is carved to fit each job."},
     {"TRUSTED_SUBMIT_HOSTS", "", "Submit hosts whose vanilla jobs may run here as their submitters, seeing what those users see."},
-    {"SIMULATED_OWNER", "False", "Ignores the machine's real keyboard and load: the owner is long away until `gleaner pool touch`."},
     {"STARTD_ATTRS", "", "Macros to publish as attributes of the machine."},
     {"STARTD_CRON_JOBLIST", "", "Names of programs whose output, as `Name = value` lines, joins the machine's ad."},
     {"STARTD_CRON_*_EXECUTABLE", "", "The program of that name."},
@@ -96,6 +95,16 @@ constexpr Knob kKnobs[] = {
     {"STARTD_CRON_*_PERIOD", "", "The time between its runs, in seconds or with `s`, `m` or `h`."},
     {"STARTD_CRON_*_MODE", "Periodic", "`Periodic`, `WaitForExit` or `OneShot`."},
     {"STARTD_CRON_*_PREFIX", "", "Text to put before the name of each of its attributes."},
+
+    // How a workstation watches for its owner.
+    {"SIMULATED_OWNER", "False", "Ignores the machine's real keyboard, load, battery and sleep: the owner is long away until `gleaner pool touch`."},
+    {"PRESENCE_IGNORED_DEVICES", "", "Input devices that are no sign of a person, by name, with commas between."},
+    {"MAX_INHIBIT_TIME", "6h", "How long a film or a call counts as the owner's presence with no touch at all."},
+    {"PRESENCE_SAMPLE_INTERVAL", "5s", "The time between readings of load, memory and power. It is four times as long while no job is here."},
+    {"PRESENCE_DEV_DIR", "/dev", "Where the machine's input devices and terminals are, as seen from a container."},
+    {"PRESENCE_SYS_DIR", "/sys", "The same for its power supplies and the descriptions of its devices."},
+    {"PRESENCE_PROC_DIR", "/proc", "The same for its load and memory."},
+    {"PRESENCE_SYSTEM_BUS", "unix:path=/run/dbus/system_bus_socket", "The address of the D-Bus on which logind is."},
 
     // How a workstation runs jobs.
     {"FIRST_JOB_ID", "1879048192", "The first of the uids and gids that jobs run under, which no user or container may have."},

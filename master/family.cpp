@@ -23,17 +23,6 @@ namespace {
 
 constexpr Duration kTimeToDie = 30s;
 
-std::optional<Process> look_up(pid_t pid) {
-  const auto stat = read_file(fmt::format("/proc/{}/stat", pid));
-  if (!stat) return std::nullopt;
-  // The program's name comes second, in brackets, and may hold anything. The state follows it.
-  const auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), " ");
-  constexpr std::size_t kParent = 1, kStartTime = 19;
-  if (fields.size() <= kStartTime) return std::nullopt;
-  return Process{pid, static_cast<pid_t>(parse_int(fields[kParent]).value_or(0)),
-                 parse_int(fields[kStartTime]).value_or(0)};
-}
-
 // A /proc that was mounted for another PID namespace gives our numbers to strangers.
 bool proc_is_ours() {
   std::array<char, 32> self{};
@@ -60,7 +49,7 @@ std::vector<Process> descendants_of(pid_t ancestor, const std::vector<Process>& 
   std::multimap<pid_t, Process> by_parent;
   for (const std::string& name : *names) {
     const auto pid = parse_int(name);
-    const auto process = pid ? look_up(static_cast<pid_t>(*pid)) : std::nullopt;
+    const auto process = pid ? look_up_process(static_cast<pid_t>(*pid)) : std::nullopt;
     if (process && std::ranges::count(spared, *process) == 0) by_parent.emplace(process->parent, *process);
   }
   std::vector<Process> found;
@@ -76,7 +65,7 @@ Fd hold(pid_t pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0
 
 Fd hold(const Process& process) {
   Fd pidfd = hold(process.pid);
-  return pidfd && look_up(process.pid) == process ? std::move(pidfd) : Fd();
+  return pidfd && look_up_process(process.pid) == process ? std::move(pidfd) : Fd();
 }
 
 void kill_all(const std::vector<Process>& processes) {

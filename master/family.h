@@ -3,20 +3,12 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <vector>
 
 #include "base/fd.h"
+#include "base/process_tree.h"
 
 namespace gleaner::master {
-
-struct Process {
-  pid_t pid = 0;
-  pid_t parent = 0;
-  std::int64_t started = 0;  // In clock ticks. With the pid, it names one process for good.
-
-  bool operator==(const Process& other) const { return pid == other.pid && started == other.started; }
-};
 
 // Parents come before their children. What descends from one of `spared` is left out with it.
 std::vector<Process> descendants_of(pid_t ancestor, const std::vector<Process>& spared = {});

@@ -85,11 +85,12 @@ install_build_packages() {
   [[ $(debian_release) != 12 ]] || boost=libboost1.81-dev # Debian 12's default is 1.74.
   install_packages g++ cmake ninja-build mold pkgconf antlr4 libantlr4-runtime-dev "$boost" libsqlite3-dev \
     libssl-dev libprotobuf-dev protobuf-compiler libfuse3-dev libzstd-dev libpcre2-dev libfmt-dev \
-    nlohmann-json3-dev curl ca-certificates "$@"
+    nlohmann-json3-dev libsystemd-dev libxcb-sync-dev libwayland-dev wayland-protocols curl ca-certificates "$@"
 }
 
 install_test_packages() {
-  install_build_packages libgtest-dev libgmock-dev clang-tidy-19 clang-format-19 shellcheck python3 flake8 mypy
+  install_build_packages libgtest-dev libgmock-dev clang-tidy-19 clang-format-19 shellcheck python3 flake8 mypy \
+    xvfb xdotool dbus-daemon
 }
 
 # build_preset NAME FOLDER: on a terminal Ninja keeps one line of progress; elsewhere it prints a line a step.

@@ -71,7 +71,7 @@ class BusyPool {
       throw std::runtime_error("no job ran");
     dir_ = parent_of(parent_of(trim(notes_.read("report"))));
 
-    for (const master::Process& process : master::descendants_of(keeper_->pid())) {
+    for (const Process& process : master::descendants_of(keeper_->pid())) {
       const auto name = read_file(fmt::format("/proc/{}/comm", process.pid));
       const auto environment = read_file(fmt::format("/proc/{}/environ", process.pid));
       if (name && *name == "gleaner-master\n") master_ = process.pid;
