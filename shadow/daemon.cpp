@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/allocator.h"
 #include "base/log.h"
 #include "base/steps.h"
 #include "base/text.h"
@@ -200,6 +201,7 @@ int run() {
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
   set_nonblocking(kHandoverFd);
+  keep_freed_buffers();
 
   wire::Loop loop;
   Shadow shadow(loop);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/allocator.h"
 #include "base/log.h"
 
 namespace gleaner::shadow {
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::size_t kMaxThreads = 1024;
 constexpr Duration kStuckAfter = 250ms;
+constexpr Duration kRestingAfter = 1s;
 
 }  // namespace
 
@@ -54,7 +56,13 @@ void Workers::check_stuck(std::uint64_t finished_before) {
 void Workers::work() {
   std::unique_lock lock(mutex_);
   for (;;) {
-    work_came_.wait(lock, [&] { return stopping_ || !ready_.empty(); });
+    const auto called = [this] { return stopping_ || !ready_.empty(); };
+    if (!work_came_.wait_for(lock, kRestingAfter, called)) {
+      lock.unlock();
+      return_freed_buffers();
+      lock.lock();
+      work_came_.wait(lock, called);
+    }
     if (ready_.empty()) return;
     const Queues::iterator queue = ready_.front();
     ready_.pop_front();

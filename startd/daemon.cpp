@@ -2,6 +2,7 @@
 
 #include <sys/statvfs.h>
 
+#include "base/allocator.h"
 #include "startd/server.h"
 
 namespace gleaner::startd {
@@ -29,6 +30,7 @@ Status serve(wire::Daemon& daemon) {
 }  // namespace
 
 int run(wire::Daemon& daemon) {
+  keep_freed_buffers();
   const Status status = serve(daemon);
   return status ? 0 : wire::Daemon::refuse_to_run(status.error());
 }

@@ -15,7 +15,8 @@ class Connection {
   const Peer& peer() const { return stream_->peer(); }
   bool agreed() const { return agreed_; }  // The peer is known, and speaks a version that we do.
 
-  void queue(const Frame& frame) { append_frame(out_, frame); }
+  // A large frame goes straight to the stream, as far as there is room.
+  void queue(const Frame& frame);
   std::size_t queued() const { return out_.size() - out_start_; }
   // Writes as much as the stream takes.
   Status flush();
@@ -29,10 +30,17 @@ class Connection {
  private:
   Result<bool> shake_hands();
   Status agree(const Frame& hello);
+  Result<std::size_t> write(std::string_view bytes);
+  Result<std::size_t> read(std::span<char> buffer);
+  void begin_large_frame();
 
   StreamPtr stream_;
   std::string in_, out_;
   std::size_t in_start_ = 0, out_start_ = 0;
+  // A large frame is read into its place, and `in_` is empty meanwhile.
+  Frame large_;
+  std::size_t large_lacks_ = 0;
+  std::optional<Diagnostic> write_failure_;
   bool shaken_ = false, agreed_ = false, wants_to_write_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "wire/common.pb.h"
+#include "wire/frame_header.h"
 #include "wire/little_endian.h"
 
 namespace gleaner::wire {
@@ -28,23 +29,32 @@ Frame failure_frame(const Diagnostic& problem, std::uint64_t id) {
   return make_frame(failure, Channel::failure, id);
 }
 
-void append_frame(std::string& out, const Frame& frame) {
+void append_header(std::string& out, const Frame& frame) {
   append_number(out, frame.payload.size(), 4);
   append_number(out, static_cast<std::uint8_t>(frame.channel), 1);
   append_number(out, frame.id, 8);
+}
+
+std::optional<FrameHeader> peek_header(std::string_view bytes) {
+  if (bytes.size() < kFrameHeaderBytes) return std::nullopt;
+  return FrameHeader{read_number(bytes.substr(0, 4)), static_cast<Channel>(bytes[4]), read_number(bytes.substr(5, 8))};
+}
+
+void append_frame(std::string& out, const Frame& frame) {
+  append_header(out, frame);
   out += frame.payload;
 }
 
 Result<std::optional<Frame>> take_frame(std::string_view& bytes) {
-  if (bytes.size() < kFrameHeaderBytes) return std::optional<Frame>();
-  const std::size_t size = read_number(bytes.substr(0, 4));
+  const std::optional<FrameHeader> header = peek_header(bytes);
+  if (!header) return std::optional<Frame>();
+  const std::size_t size = header->payload_bytes;
   if (size > kMaxFrameBytes) {
     return Diagnostic{.cause = fmt::format("a message of {} bytes is over the limit of {}", size, kMaxFrameBytes),
                       .code = EMSGSIZE};
   }
   if (bytes.size() < kFrameHeaderBytes + size) return std::optional<Frame>();
-  Frame frame{static_cast<Channel>(bytes[4]), read_number(bytes.substr(5, 8)),
-              std::string(bytes.substr(kFrameHeaderBytes, size))};
+  Frame frame{header->channel, header->id, std::string(bytes.substr(kFrameHeaderBytes, size))};
   bytes.remove_prefix(kFrameHeaderBytes + size);
   return std::optional(std::move(frame));
 }

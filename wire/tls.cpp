@@ -1,5 +1,7 @@
 // The TLS streams of wire/stream.h.
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 
 #include <array>
@@ -48,9 +50,17 @@ class TlsStream : public Stream {
   }
 
   Result<Progress> write(std::string_view bytes) final {
-    std::size_t count = 0;
-    const int result = SSL_write_ex(tls(), bytes.data(), bytes.size(), &count);
-    return outcome(result, count);
+    if (bytes.size() <= SSL3_RT_MAX_PLAIN_LENGTH) return write_record(bytes);
+    // Or each record would be a packet of its own, and wake the peer.
+    hold_packets(true);
+    std::size_t written = 0;
+    Result<Progress> last = Progress{};
+    while (written < bytes.size() && (last = write_record(bytes.substr(written))) && last->wait == Wait::none) {
+      written += last->bytes;
+    }
+    hold_packets(false);
+    TRY(last);
+    return Progress{written, last->wait};
   }
 
  protected:
@@ -59,6 +69,14 @@ class TlsStream : public Stream {
   virtual Result<Peer> identify() = 0;
 
  private:
+  Result<Progress> write_record(std::string_view bytes) {
+    std::size_t count = 0;
+    const int result = SSL_write_ex(tls(), bytes.data(), bytes.size(), &count);
+    return outcome(result, count);
+  }
+
+  void hold_packets(int hold) const { ::setsockopt(fd(), IPPROTO_TCP, TCP_CORK, &hold, sizeof hold); }
+
   Result<Progress> outcome(int result, std::size_t count) {
     if (result == 1) return Progress{count};
     switch (SSL_get_error(tls(), result)) {
@@ -184,6 +202,7 @@ TlsContext new_tls_context() {
     return nullptr;
   }
   SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  SSL_CTX_set_read_ahead(tls, 1);  // One read for a record, and not two. Links poll only once a read gives nothing.
   SSL_CTX_set_num_tickets(tls, 0);
   SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
   // Frames carry their lengths, so a cut stream can't pass for a whole one.

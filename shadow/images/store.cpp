@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
+#include "base/checksum.h"
 #include "base/digest.h"
 #include "base/fd.h"
 #include "base/files.h"
@@ -36,6 +38,14 @@ Result<std::string> read_manifest(const std::string& path) {
   auto content = read_file(path, kMaxManifestBytes);
   if (!content && (content.error().code == EIO || content.error().code == EFBIG)) return std::string();
   return content;
+}
+
+bool holds_intact(const std::string& path, const std::string& name) {
+  const auto file = open_file(path, O_RDONLY);
+  struct stat info{};
+  if (!file || ::fstat(file->get(), &info) != 0 || std::cmp_greater(info.st_size, kMaxReplyBytes)) return false;
+  const auto data = read_at(file->get(), info.st_size, 0);
+  return data && is_name_of(name, *data);
 }
 
 Diagnostic unstored(const Diagnostic& why) {
@@ -89,7 +99,7 @@ Status ImageStore::check_format() const {
 }
 
 Result<std::string> ImageStore::chunk_path(const std::string& digest) const {
-  if (digest.size() != kDigestBytes) return system_error("name a chunk", EINVAL);
+  if (digest.size() != kDigestBytes && digest.size() != kChecksumBytes) return system_error("name a chunk", EINVAL);
   return join_path(chunks_, to_hex(digest));
 }
 
@@ -112,9 +122,7 @@ Result<pb::ChunkNames> ImageStore::check(const pb::ChunkNames& names) const {
   pb::ChunkNames lacking;
   for (const pb::ChunkName& name : names.names()) {
     TRY_ASSIGN(const std::string path, chunk_path(name.digest()));
-    const auto file = open_file(path, O_RDONLY);
-    const auto digest = file ? sha256_of_file(file->get()) : Result<std::string>(file.error());
-    if (!digest || *digest != name.digest()) *lacking.add_names() = name;
+    if (!holds_intact(path, name.digest())) *lacking.add_names() = name;
   }
   return lacking;
 }
@@ -127,8 +135,8 @@ Status ImageStore::put(const pb::Chunks& chunks) const {
     const bool present = path_exists(path);
     if (present) {
       // A kept checkpoint may use it, so it is replaced only by the real thing, and then durably.
-      if (sha256(chunk.data()) != chunk.digest()) return system_error("store a chunk under another's name", EINVAL);
-      if (const auto stored = read_file(path, kMaxReplyBytes); stored && *stored == chunk.data()) continue;
+      if (holds_intact(path, chunk.digest())) continue;
+      if (!is_name_of(chunk.digest(), chunk.data())) return system_error("store a chunk under another's name", EINVAL);
       TRY(replace_file_durably(path, chunk.data(), 0600));
       continue;
     }

@@ -16,6 +16,7 @@ struct ZSTD_CCtx_s;
 namespace gleaner::startd {
 
 Diagnostic damaged_checkpoint(std::string_view what);
+Diagnostic changed_chunk(const pb::ChunkName& name);
 
 // Requests that have been sent, whose replies are taken in order. Those left at the end are waited for and dropped.
 class ImageRequests {
@@ -39,12 +40,16 @@ class ChunkSender {
  public:
   explicit ChunkSender(wire::ShadowCalls& shadow);
 
+  // A chunk that is named by its checksum needs some other proof when it comes back.
+  enum class Naming { digest, checksum };
   // `content` is at most kPackBytes.
-  Result<pb::ChunkName> send(std::string_view content);
+  Result<pb::ChunkName> send(std::string content, Naming naming = Naming::digest);
   Status flush();
   std::uint64_t sent_bytes() const { return sent_bytes_; }
 
  private:
+  Result<std::string> compress(std::string_view content);
+  bool is_worth_compressing(std::string_view content);
   Status transmit();
 
   ImageRequests requests_;
@@ -54,8 +59,8 @@ class ChunkSender {
   std::uint64_t sent_bytes_ = 0;
 };
 
-// Gives `use` each chunk's place in `names` and its content, in order, once it is seen to have the digest named.
+// Gives `use` each chunk's place in `names` and its content, in order. A digest has been checked, a checksum not.
 Status fetch_chunks(wire::ShadowCalls& shadow, const std::vector<const pb::ChunkName*>& names,
-                    const std::function<Status(std::size_t, const std::string&)>& use);
+                    const std::function<Status(std::size_t, std::string)>& use);
 
 }  // namespace gleaner::startd

@@ -1,22 +1,20 @@
 #include "startd/images/images.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include "base/fd.h"
-#include "base/files.h"
+#include "base/allocator.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "startd/images/chunks.h"
-#include "startd/images/pages.h"
+#include "startd/images/download.h"
 #include "startd/images/upload.h"
 
 namespace gleaner::startd {
 namespace {
 
-constexpr std::uint32_t kFormat = 1;
+constexpr std::uint32_t kOldestFormat = 1, kFormat = 2;
 constexpr std::string_view kPurpose = "checkpoint manifest";
-constexpr std::size_t kMaxManifestBytes = std::size_t{15} << 20;  // Room for an image of over 80 GiB.
+constexpr std::size_t kMaxManifestBytes = std::size_t{15} << 20;  // Room for an image of over 100 GiB.
 constexpr std::size_t kMaxListed = 4;
 constexpr int kAttempts = 3;
 
@@ -39,54 +37,6 @@ std::uint64_t size_of(const pb::Manifest& manifest) {
   return bytes;
 }
 
-// Writes one pack's pages wherever the extents from `next` on put them.
-Status place_pages(int dir, const pb::Manifest& manifest, const pb::Extents& extents, int& next,
-                   std::string_view pages) {
-  const std::uint32_t pack = extents.pack(next);
-  Fd file;
-  for (int first = next; next < extents.pack_size() && extents.pack(next) == pack; ++next) {
-    const std::uint64_t from = std::uint64_t{extents.slot(next)} * kImagePageBytes;
-    const std::uint64_t bytes = std::uint64_t{extents.count(next)} * kImagePageBytes;
-    if (extents.file(next) >= static_cast<std::uint32_t>(manifest.files_size()) || from + bytes > pages.size()) {
-      return damaged_checkpoint("an extent is out of bounds");
-    }
-    const pb::ImageFile& image = manifest.files(static_cast<int>(extents.file(next)));
-    if (extents.page(next) > image.size() / kImagePageBytes) return damaged_checkpoint("an extent is out of bounds");
-    if (next == first || extents.file(next) != extents.file(next - 1)) {
-      TRY_ASSIGN(file, open_beneath(dir, image.name(), O_WRONLY));
-    }
-    const std::uint64_t to = extents.page(next) * kImagePageBytes;
-    if (const Status written = write_all_at(file.get(), pages.substr(from, std::min(bytes, image.size() - to)), to);
-        !written) {
-      return system_error("write the image " + image.name(), written.error().code);
-    }
-  }
-  return {};
-}
-
-Status download_extents(wire::ShadowCalls& shadow, int dir, const pb::Manifest& manifest, const pb::ChunkName& name) {
-  pb::Extents extents;
-  TRY(fetch_chunks(shadow, {&name}, [&](std::size_t, const std::string& content) -> Status {
-    return extents.ParseFromString(content) ? Status() : damaged_checkpoint("its extents can't be read");
-  }));
-  const int count = extents.pack_size();
-  if (extents.slot_size() != count || extents.count_size() != count || extents.file_size() != count ||
-      extents.page_size() != count) {
-    return damaged_checkpoint("its extents can't be read");
-  }
-  std::vector<const pb::ChunkName*> packs;
-  for (int i = 0; i < count; ++i) {
-    if (extents.pack(i) >= static_cast<std::uint32_t>(manifest.packs_size()))
-      return damaged_checkpoint("a pack is missing");
-    if (i == 0 || extents.pack(i) != extents.pack(i - 1))
-      packs.push_back(&manifest.packs(static_cast<int>(extents.pack(i))).pages());
-  }
-  int next = 0;
-  return fetch_chunks(shadow, packs, [&](std::size_t, const std::string& pages) {
-    return place_pages(dir, manifest, extents, next, pages);
-  });
-}
-
 }  // namespace
 
 Images::Images(wire::ShadowCalls& shadow, wire::Credentials credentials, std::string global_job_id, job::RunId run)
@@ -104,7 +54,7 @@ Status Images::verify(const pb::StoredCheckpoint& stored, Checkpoint& checkpoint
   }
   pb::Manifest manifest;
   if (!manifest.ParseFromString(sealed.manifest())) return damaged_checkpoint("its manifest can't be read");
-  if (manifest.format() != kFormat) {
+  if (manifest.format() < kOldestFormat || manifest.format() > kFormat) {
     return Diagnostic{
         .cause = fmt::format("the checkpoint is in format {}, and this Gleaner knows {}", manifest.format(), kFormat),
         .remedy = "upgrade Gleaner on this workstation",
@@ -151,6 +101,7 @@ Result<Uploaded> Images::upload(int dir, const CheckpointFacts& facts) {
   }
   for (int attempts = 1;; ++attempts) {
     auto uploaded = try_upload(dir, facts);
+    return_freed_buffers();
     if (uploaded || uploaded.error().code == ECANCELED) return uploaded;
     (void)sweep(shadow_);  // The next upload sweeps too.
     if (uploaded.error().code != ESTALE || attempts == kAttempts) return uploaded;
@@ -162,7 +113,7 @@ Result<Uploaded> Images::try_upload(int dir, const CheckpointFacts& facts) {
   TRY_ASSIGN(const std::optional<Checkpoint> newest, newest_before(0));
   pb::Manifest last;
   if (newest && !newest->usable && newest->usable.error().code == ENOTSUP) return newest->usable.error();
-  if (newest && !last.ParseFromString(newest->manifest)) last.Clear();
+  if (newest && (!last.ParseFromString(newest->manifest) || last.format() != kFormat)) last.Clear();
 
   pb::Manifest manifest;
   manifest.set_format(kFormat);
@@ -193,15 +144,9 @@ Status Images::download(const Checkpoint& checkpoint, int dir) {
   TRY(checkpoint.usable);
   pb::Manifest manifest;
   if (!manifest.ParseFromString(checkpoint.manifest)) return damaged_checkpoint("its manifest can't be read");
-  for (const pb::ImageFile& image : manifest.files()) {
-    if (!is_path_beneath(image.name()) || name_of(image.name()) != image.name())
-      return damaged_checkpoint("a name is wrong");
-    TRY_ASSIGN(const Fd file, open_beneath(dir, image.name(), O_WRONLY | O_CREAT | O_EXCL, 0600));
-    if (::ftruncate(file.get(), static_cast<off_t>(image.size())) != 0)
-      return system_error("write the image " + image.name());
-  }
-  for (const pb::ChunkName& extents : manifest.extents()) TRY(download_extents(shadow_, dir, manifest, extents));
-  return {};
+  Status downloaded = download_pages(shadow_, manifest, dir);
+  return_freed_buffers();
+  return downloaded;
 }
 
 Status Images::fall_back_to(const Checkpoint& checkpoint) {

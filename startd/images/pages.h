@@ -12,7 +12,6 @@ namespace gleaner::startd {
 inline constexpr std::size_t kImagePageBytes = 4096;
 inline constexpr std::size_t kPagesInPack = 256;
 inline constexpr std::size_t kPackBytes = kImagePageBytes * kPagesInPack;
-inline constexpr std::size_t kPageHashBytes = 16;
 
 // Where the file's data goes on, at `offset` or later, or else `end`.
 inline std::uint64_t skip_hole(int file, std::uint64_t offset, std::uint64_t end) {

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "startd/images/chunks.h"
+#include "startd/images/page_hasher.h"
 #include "startd/images/pages.h"
 
 namespace gleaner::startd {
@@ -19,11 +20,12 @@ namespace {
 constexpr int kExtentsInChunk = 32768;  // At most 29 bytes each, so they fit a chunk.
 constexpr int kChunksInCheck = 64;
 
-using PageHash = std::array<std::uint64_t, kPageHashBytes / sizeof(std::uint64_t)>;
+// Enough of a digest that no one can find two pages with the same.
+using PageHash = std::array<std::uint64_t, 3>;
 
 PageHash to_page_hash(std::string_view bytes) {
   PageHash hash;
-  std::memcpy(hash.data(), bytes.data(), kPageHashBytes);
+  std::memcpy(hash.data(), bytes.data(), sizeof hash);
   return hash;
 }
 
@@ -46,9 +48,9 @@ class Uploader {
     }
     known_.reserve(tables.size() * kPagesInPack);
     TRY(fetch_chunks(shadow_, tables, [&](std::size_t pack, const std::string& hashes) -> Status {
-      packs_[pack].pages = std::min(hashes.size() / kPageHashBytes, kPagesInPack);
+      packs_[pack].pages = std::min(hashes.size() / kDigestBytes, kPagesInPack);
       for (std::uint32_t slot = 0; slot < packs_[pack].pages; ++slot) {
-        known_.push_back({to_page_hash(std::string_view(hashes).substr(slot * kPageHashBytes)),
+        known_.push_back({to_page_hash(std::string_view(hashes).substr(slot * kDigestBytes)),
                           static_cast<std::uint32_t>(pack), slot});
       }
       return {};
@@ -74,10 +76,7 @@ class Uploader {
       auto block = read_at(file.get(), std::min<std::uint64_t>(kPackBytes, size - at), at);
       if (!block) return system_error("read the image " + name, block.error().code);
       block->resize((block->size() + kImagePageBytes - 1) / kImagePageBytes * kImagePageBytes);
-      for (std::size_t offset = 0; offset < block->size(); offset += kImagePageBytes) {
-        const std::string_view page = std::string_view(*block).substr(offset, kImagePageBytes);
-        if (!is_zero(page)) TRY(add_page(page, number, (at + offset) / kImagePageBytes));
-      }
+      TRY(add_pages(*block, number, at / kImagePageBytes));
     }
     return {};
   }
@@ -141,18 +140,34 @@ class Uploader {
     return lacking;
   }
 
-  Status add_page(std::string_view content, std::uint32_t file, std::uint64_t page) {
-    const std::string digest = sha256(content);
+  Status add_pages(std::string_view pages, std::uint32_t file, std::uint64_t first) {
+    const auto content = [pages](std::size_t page) { return pages.substr(page * kImagePageBytes, kImagePageBytes); };
+    const std::size_t count = pages.size() / kImagePageBytes;
+    for (std::size_t from = 0, to = 0; from < count; from = ++to) {
+      while (to < count && !is_zero(content(to))) ++to;
+      const std::string digests = hasher_.digests(pages.substr(from * kImagePageBytes, (to - from) * kImagePageBytes));
+      for (std::size_t page = from; page < to; ++page) {
+        const auto digest = std::string_view(digests).substr((page - from) * kDigestBytes, kDigestBytes);
+        TRY(add_page(content(page), digest, file, first + page));
+      }
+    }
+    return {};
+  }
+
+  Status add_page(std::string_view content, std::string_view digest, std::uint32_t file, std::uint64_t page) {
     const PageHash hash = to_page_hash(digest);
     const auto known = std::ranges::lower_bound(known_, hash, {}, &KnownPage::hash);
     if (known != known_.end() && known->hash == hash) {
       place(known->pack, known->slot, file, page);
       return {};
     }
-    if (open_pages_.empty()) packs_.emplace_back();
+    if (open_pages_.empty()) {
+      packs_.emplace_back();
+      open_pages_.reserve(kPackBytes);
+    }
     place(packs_.size() - 1, packs_.back().pages++, file, page);
     open_pages_ += content;
-    open_hashes_.append(digest, 0, kPageHashBytes);
+    open_hashes_ += digest;
     return open_pages_.size() == kPackBytes ? close_pack() : Status();
   }
 
@@ -170,15 +185,15 @@ class Uploader {
 
   Status close_pack() {
     if (open_pages_.empty()) return {};
-    TRY_ASSIGN(*packs_.back().name.mutable_pages(), sender_.send(open_pages_));
-    TRY_ASSIGN(*packs_.back().name.mutable_hashes(), sender_.send(open_hashes_));
-    open_pages_.clear();
-    open_hashes_.clear();
+    pb::Pack& name = packs_.back().name;
+    TRY_ASSIGN(*name.mutable_hashes(), sender_.send(std::exchange(open_hashes_, {})));
+    TRY_ASSIGN(*name.mutable_pages(), sender_.send(std::exchange(open_pages_, {}), ChunkSender::Naming::checksum));
     return {};
   }
 
   wire::ShadowCalls& shadow_;
   ChunkSender sender_;
+  PageHasher hasher_;
   pb::Manifest& manifest_;
   std::vector<Pack> packs_;  // The last checkpoint's, and then new ones.
   std::vector<KnownPage> known_;

@@ -11,6 +11,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "base/allocator.h"
 #include "startd/redirect/file_system.h"
 #include "startd/redirect/fuse_mount.h"
 
@@ -131,6 +132,7 @@ class RedirectedRoot::State {
       if (woken && !stopping_) run_task();
     }
     mount_->disconnect();
+    return_freed_buffers();
     const std::scoped_lock lock(mutex_);
     ended_ = true;
     changed_.notify_all();

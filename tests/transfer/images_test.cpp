@@ -5,10 +5,15 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include <array>
 
+#include "base/checksum.h"
+#include "base/digest.h"
+#include "base/text.h"
 #include "job/attributes.h"
+#include "startd/images/page_hasher.h"
 #include "startd/images/tree.h"
 #include "tests/transfer/local_shadow.h"
 #include "wire/images.pb.h"
@@ -144,6 +149,70 @@ TEST_P(Checkpoints, DamageIsRefusedAndNotInherited) {
   EXPECT_TRUE(must(download(must(images.list()).at(0))) == noise(2'000'000, 2));
 }
 
+TEST_P(Checkpoints, AnyChunkThatIsChangedOrCutIsRefused) {
+  const std::string memory = noise(300 * kPage) + std::string(300 * kPage, 'a');
+  must(upload(memory, 1));
+  const Checkpoint checkpoint = must(images.list()).at(0);
+  for (const std::string& name : chunks()) {
+    const std::string path = "7.0/images.1/chunks/" + name, good = spool.read(path);
+    for (const std::string& bad : {good.substr(1) + "?", good.substr(0, good.size() / 2), noise(good.size(), 9)}) {
+      spool.write(path, bad);
+      const auto downloaded = download(checkpoint);
+      EXPECT_EQ(downloaded ? 0 : downloaded.error().code, EBADMSG) << name;
+    }
+    spool.write(path, good);
+  }
+  EXPECT_TRUE(must(download(checkpoint)) == memory);
+}
+
+TEST_P(Checkpoints, FormatOneStillOpensAndIsFollowedByTheNewest) {
+  const std::string memory = noise(2 * kPage);
+  const auto store = [&](const std::string& content, pb::ChunkName* name) {
+    std::string frame(ZSTD_compressBound(content.size()), '\0');
+    frame.resize(ZSTD_compress(frame.data(), frame.size(), content.data(), content.size(), 1));
+    name->set_digest(sha256(frame));
+    name->set_size(frame.size());
+    spool.write("7.0/images.1/chunks/" + to_hex(name->digest()), frame);
+  };
+  pb::Manifest manifest;
+  manifest.set_format(1);
+  manifest.set_global_job_id("host#7.0#1");
+  manifest.set_epoch(1);
+  manifest.add_files()->set_name("pages-1.img");
+  manifest.mutable_files(0)->set_size(memory.size());
+  pb::Pack& pack = *manifest.add_packs();
+  store(memory, pack.mutable_pages());
+  store(sha256(memory.substr(0, kPage)).substr(0, 16) + sha256(memory.substr(kPage)).substr(0, 16),
+        pack.mutable_hashes());
+  pb::Extents extents;
+  extents.add_pack(0), extents.add_slot(0), extents.add_count(2), extents.add_file(0), extents.add_page(0);
+  store(extents.SerializeAsString(), manifest.add_extents());
+  pb::SignedManifest sealed;
+  sealed.set_manifest(manifest.SerializeAsString());
+  const wire::Signature signature = must(issue("pool", "ws2").sign("checkpoint manifest", sealed.manifest()));
+  sealed.set_certificate(signature.certificate);
+  sealed.set_signature(signature.bytes);
+  spool.write("7.0/images.1/1", sealed.SerializeAsString());
+
+  must(upload(memory + "more", 2));
+  const std::vector<Checkpoint> listed = must(images.list());
+  EXPECT_TRUE(must(download(listed.at(0))) == memory + "more");
+  EXPECT_TRUE(must(download(listed.at(1))) == memory);
+}
+
+TEST(PageHasher, GivesEachPagesSha256WithOrWithoutLanes) {
+  PageHasher hasher(PageHasher::Lanes::if_possible);
+  for (const std::size_t count : {3, 0, 256, 1, 17, 300}) {
+    const std::string pages = noise(count * kPage, count);
+    std::string wanted;
+    for (std::size_t at = 0; at < pages.size(); at += kPage) wanted += sha256(pages.substr(at, kPage));
+    EXPECT_TRUE(hasher.digests(pages) == wanted) << count;
+  }
+  EXPECT_EQ(hasher.uses_lanes(), path_exists("/usr/include/intel-ipsec-mb.h"));
+}
+
+TEST(Checksum, IsXxh3InItsStoredByteOrder) { EXPECT_EQ(to_hex(checksum("")), "99aa06d3014798d86001c324468d497f"); }
+
 TEST_P(Checkpoints, OnlyWhatACheckpointHostSignedForThisJobIsBelieved) {
   must(upload("good", 1));
   const std::string second = "7.0/images.1/2";
@@ -172,7 +241,7 @@ TEST_P(Checkpoints, OnlyWhatACheckpointHostSignedForThisJobIsBelieved) {
       {"without the role", forged({}, issue("pool", "plain", wire::Role::workstation))},
       {"another pool", forged({}, issue("other", "stranger"))},
       {"another job", forged([](pb::Manifest& manifest) { manifest.set_global_job_id("host#8.0#1"); }, trusted)},
-      {"newer format", forged([](pb::Manifest& manifest) { manifest.set_format(2); }, trusted)},
+      {"newer format", forged([](pb::Manifest& manifest) { manifest.set_format(3); }, trusted)},
   };
   for (const auto& [name, content] : refused) {
     spool.write(second, content);

@@ -1,0 +1,30 @@
+#include "base/allocator.h"
+
+#include <malloc.h>
+
+#include <cstdlib>
+
+namespace gleaner {
+namespace {
+
+constexpr int kLargestHeapBuffer = 4 << 20;
+constexpr int kKeptFreeBytes = 16 << 20;
+constexpr int kTrimmingBytes = 128 << 10;
+
+}  // namespace
+
+void keep_freed_buffers() {
+  ::mallopt(M_MMAP_THRESHOLD, kLargestHeapBuffer);
+  ::mallopt(M_TRIM_THRESHOLD, kKeptFreeBytes);
+}
+
+void return_freed_buffers() {
+  // malloc_trim() leaves the end of a thread's own heap alone. Only freeing a large block shortens that.
+  ::mallopt(M_TRIM_THRESHOLD, kTrimmingBytes);
+  void* volatile block = std::malloc(kTrimmingBytes);
+  std::free(block);
+  ::mallopt(M_TRIM_THRESHOLD, kKeptFreeBytes);
+  ::malloc_trim(0);
+}
+
+}  // namespace gleaner
