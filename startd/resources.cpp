@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "job/attributes.h"
+#include "startd/gpus/assignment.h"
 
 namespace gleaner::startd {
 namespace {
@@ -23,7 +25,7 @@ struct SlotType {
   std::vector<std::optional<std::int64_t>> amounts;  // Nothing: an equal share of what the others leave.
 };
 
-Result<Resources> read_total(const config::Config& config, std::int64_t free_disk_kib) {
+Result<Resources> read_total(const config::Config& config, std::int64_t free_disk_kib, const GpuNames& gpus) {
   std::vector<Resource> kinds;
   for (const auto& [name, knob] : {std::pair{attr::kCpus, "NUM_CPUS"}, {attr::kMemory, "MEMORY"}}) {
     TRY_ASSIGN(const std::int64_t amount, config.integer(knob));
@@ -34,6 +36,11 @@ Result<Resources> read_total(const config::Config& config, std::int64_t free_dis
   for (const std::string& knob : config.names()) {
     if (!istarts_with(knob, kOwnKindPrefix) || !config.find(knob)) continue;
     Resource kind{knob.substr(kOwnKindPrefix.size())};
+    if (kind.name == attr::kGPUs) continue;
+    if (istarts_with(kind.name.text(), "INVENTORY_")) {
+      log::warning("{} has no effect: list the devices in MACHINE_RESOURCE_NAME, unless they are GPUs", knob);
+      continue;
+    }
     if (const auto count = config.integer(knob)) {
       kind.amount = std::max<std::int64_t>(*count, 0);
     } else {
@@ -42,6 +49,7 @@ Result<Resources> read_total(const config::Config& config, std::int64_t free_dis
     }
     kinds.push_back(std::move(kind));
   }
+  if (!gpus.empty()) kinds.push_back({attr::kGPUs, std::ssize(gpus), gpus});
   return Resources(std::move(kinds));
 }
 
@@ -80,6 +88,7 @@ Result<std::vector<std::optional<std::int64_t>>> read_shares(const std::string& 
     if (name == "d") name = "disk";
     if (name == "s" || name == "swap") continue;  // Swap is not handed out, here or in HTCondor's matching.
     const auto kind = std::ranges::find(kinds, classad::Name(name), &Resource::name);
+    if (kind == kinds.end() && name == "gpus") continue;  // A bad driver must not keep other jobs from running.
     if (kind == kinds.end()) return Diagnostic{fmt::format("this machine has no resource \"{}\"", printable(name))};
     named[kind - kinds.begin()] = trim(item.substr(equals + 1));
   }
@@ -124,6 +133,9 @@ std::optional<std::vector<std::int64_t>> Resources::request_of(const classad::Cl
     const double least = kind.name == attr::kCpus ? 1 : 0;
     const double wanted = std::max(std::ceil(job.get_real("Request" + kind.name.str(), &slot).value_or(0)), least);
     if (!(wanted <= static_cast<double>(kind.amount))) return std::nullopt;
+    if (kind.name == attr::kGPUs && wanted > 0 && wanted > static_cast<double>(suitable_gpus(job, slot).size())) {
+      return std::nullopt;
+    }
     amounts.push_back(static_cast<std::int64_t>(wanted));
   }
   return amounts;
@@ -137,11 +149,14 @@ std::vector<std::int64_t> Resources::rounded(std::vector<std::int64_t> amounts) 
   return amounts;
 }
 
-Resources Resources::take(const std::vector<std::int64_t>& amounts) {
+Resources Resources::take(const std::vector<std::int64_t>& amounts, const std::vector<std::string>& preferred) {
   Resources part;
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
     Resource& kind = kinds_[i];
     assert(amounts[i] >= 0 && amounts[i] <= kind.amount);
+    std::ranges::stable_sort(kind.devices, {}, [&](const std::string& device) {
+      return std::ranges::find(preferred, device) - preferred.begin();
+    });
     const auto last = kind.devices.begin() + (kind.devices.empty() ? 0 : amounts[i]);
     part.kinds_.push_back({kind.name, amounts[i], {kind.devices.begin(), last}});
     kind.devices.erase(kind.devices.begin(), last);
@@ -161,12 +176,13 @@ void Resources::describe(classad::ClassAd& ad, const std::string& prefix) const 
   for (const Resource& kind : kinds_) {
     ad.set(prefix + kind.name.str(), kind.amount);
     if (prefix.empty() && !kind.devices.empty()) ad.set("Assigned" + kind.name.str(), join(kind.devices, ","));
+    if (prefix.empty() && kind.name == attr::kGPUs) ad.set("AvailableGPUs", gpu_list(kind.devices));
   }
 }
 
-Result<Layout> read_layout(const config::Config& config, std::int64_t free_disk_kib) {
+Result<Layout> read_layout(const config::Config& config, std::int64_t free_disk_kib, const GpuNames& gpus) {
   Layout layout;
-  TRY_ASSIGN(layout.total, read_total(config, free_disk_kib));
+  TRY_ASSIGN(layout.total, read_total(config, free_disk_kib, gpus));
   TRY_ASSIGN(std::vector<SlotType> types, read_types(config, layout.total));
   std::int64_t slots = 0;
   for (const SlotType& type : types) {

@@ -29,10 +29,12 @@ class Resources {
   std::optional<std::vector<std::int64_t>> request_of(const classad::ClassAd& job, const classad::ClassAd& slot) const;
   // Memory and disk come in round amounts, where there is room.
   std::vector<std::int64_t> rounded(std::vector<std::int64_t> amounts) const;
-  Resources take(const std::vector<std::int64_t>& amounts);
+  // The `preferred` devices go first.
+  Resources take(const std::vector<std::int64_t>& amounts, const std::vector<std::string>& preferred = {});
   void give_back(const Resources& part);
 
-  // Sets PREFIX + each kind's name; with no prefix, also Assigned + the name of each kind that has devices.
+  // Sets PREFIX + each kind's name; with no prefix, also Assigned + the name of each kind that has devices, and
+  // AvailableGPUs.
   void describe(classad::ClassAd& ad, const std::string& prefix = {}) const;
 
   bool operator==(const Resources&) const = default;
@@ -54,6 +56,7 @@ struct Layout {
 inline constexpr std::int64_t kMaxSlots = 4096;
 
 // From NUM_CPUS, MEMORY, MACHINE_RESOURCE_*, NUM_SLOTS and the slot types. By default, one partitionable slot.
-Result<Layout> read_layout(const config::Config& config, std::int64_t free_disk_kib);
+Result<Layout> read_layout(const config::Config& config, std::int64_t free_disk_kib,
+                           const std::vector<std::string>& gpus = {});
 
 }  // namespace gleaner::startd
