@@ -47,6 +47,7 @@ class FileService::State {
     if (request.has_sync() || request.has_start_epoch() || request.has_upload() || request.has_forget()) {
       TRY(serve_starter(request, reply));
     } else if (const Status served = serve_job(number, request, reply); !served) {
+      if (served.error().code == kJournalFailure) return served.error();
       reply.Clear();
       reply.set_error(served.error().code > 0 ? served.error().code : EIO);
       if (!served.error().remedy.empty()) note_once(number, served.error(), reply);

@@ -24,12 +24,6 @@ std::optional<std::uint64_t> kept_id(std::string_view name) {
   return name.size() > 34 ? parse_hex_number(name.substr(34)) : std::nullopt;
 }
 
-Diagnostic spool_problem(const Diagnostic& problem) {
-  return {.cause = "the job's changes can't be journalled: " + problem.cause,
-          .remedy = "check the space and the health of the submit host's spool disk",
-          .code = problem.code};
-}
-
 bool has_gone(const Diagnostic& problem) {
   return problem.code == ENOENT || problem.code == ENOTDIR || problem.code == ELOOP || problem.code == ESTALE;
 }
@@ -92,7 +86,7 @@ Status Journal::load() {
   for (std::size_t index = 1; index < log_->size(); ++index) {
     TRY_ASSIGN(const Record record, log_->read(index));
     // The last rename may not have happened.
-    if (index + 1 == log_->size() && record.kind() == Record::RENAMED) TRY(sync());
+    if (index + 1 == log_->size() && record.kind() == Record::RENAMED) TRY(sync_noted());
     TRY(note_unsynced(record));
   }
   return {};
@@ -105,9 +99,8 @@ std::string Journal::log_path(std::uint64_t epoch) const {
 Status Journal::add(const Record& record, std::string_view data) {
   // Records find files by path, so earlier changes of names must be on the disk. New files don't depend on each other.
   if (record.kind() != Record::MADE || !only_creations_unsynced_) TRY(sync_folders());
-  Status added = ledger_.renew_lease();
-  if (added) added = log_->add(record, data);
-  if (!added) return spool_problem(added.error());
+  TRY(ledger_.renew_lease());
+  if (const Status added = log_->add(record, data); !added) return journal_failure(added.error());
   return {};
 }
 
@@ -126,7 +119,7 @@ Status Journal::note_unsynced(const Record& record) {
 }
 
 Status Journal::note_unsynced(const std::string& path) {
-  if (unsynced_files_.size() >= kMaxUnsynced && !unsynced_files_.contains(path)) TRY(sync());
+  if (unsynced_files_.size() >= kMaxUnsynced && !unsynced_files_.contains(path)) TRY(sync_noted());
   unsynced_files_.insert(path);
   return {};
 }
@@ -145,7 +138,11 @@ Status Journal::sync_file(const std::string& path) {
   } else if (!opened && !has_gone(opened.error())) {
     return opened.error();
   } else if (opened && *opened && ::fsync(opened->get()) != 0 && errno != EINVAL) {
-    return system_error("sync " + path);
+    // The kernel reports lost data only once, and the next try would succeed.
+    const Diagnostic problem = system_error("sync " + path);
+    ledger_.progress().sync_failure = problem.code;
+    TRY(ledger_.save_progress());
+    return problem;
   }
   return {};
 }
@@ -158,6 +155,13 @@ Status Journal::sync_folders() {
 }
 
 Status Journal::sync() {
+  if (const auto code = static_cast<int>(ledger_.progress().sync_failure)) {
+    return system_error("sync a file that the job wrote", code);
+  }
+  return sync_noted();
+}
+
+Status Journal::sync_noted() {
   for (const std::string& path : unsynced_files_) TRY(sync_file(path));
   unsynced_files_.clear();
   TRY(sync_folders());
@@ -176,7 +180,7 @@ Status Journal::start_epoch(const std::vector<std::string>& digests) {
   auto created = UndoLog::create(log_path(next), first);
   if (!created) {
     ::unlink(log_path(next).c_str());
-    return spool_problem(created.error());
+    return journal_failure(created.error());
   }
   log_ = std::move(*created);
   epochs_.insert(next);
@@ -235,9 +239,9 @@ Status Journal::keep(const Place& place, const FileStatus& status, Record::File&
   } else if (!status.regular()) {
     return {};  // The record says all that there is to it.
   }
+  TRY_ASSIGN(const Fd from, file.kept_as_link() ? Result<Fd>(Fd()) : open_as_owner(place, status, O_RDONLY));
   const Status kept = [&]() -> Status {
-    if (!file.kept_as_link()) {
-      TRY_ASSIGN(const Fd from, open_as_owner(place, status, O_RDONLY));
+    if (from) {
       TRY_ASSIGN(const Fd to, open_file(kept_path(name), O_WRONLY | O_CREAT | O_EXCL, 0600));
       TRY(copy_content(from.get(), to.get()));
       if (::fdatasync(to.get()) != 0) return system_error("sync a copy of " + place.path());
@@ -246,7 +250,7 @@ Status Journal::keep(const Place& place, const FileStatus& status, Record::File&
   }();
   if (!kept) {
     discard_kept(name);
-    return spool_problem(kept.error());
+    return journal_failure(kept.error());
   }
   file.set_kept(name);
   return {};
@@ -276,7 +280,8 @@ Result<Fd> Journal::open_as_owner(const Place& place, const FileStatus& status, 
   const bool denied = !file && file.error().code == EACCES;
   if (!denied || status.st_uid != ::geteuid() || (status.st_mode & 0600) == 0600) return file;
   // A note to the next process, in case this one is killed before it has put the mode back.
-  TRY(write_file(folder_ + "/loosened", hex_number(status.st_mode) + place.path(), 0600));
+  const Status noted = write_file(folder_ + "/loosened", hex_number(status.st_mode) + place.path(), 0600);
+  if (!noted) return journal_failure(noted.error());
   if (place.set_mode(status.st_mode | 0600)) file = place.open_regular(flags, status.id);
   TRY(restore_loosened_mode());
   return file;

@@ -30,7 +30,7 @@ class Journal {
   Status note_unsynced(const pb::UndoRecord& record);
   Status note_unsynced(const std::string& path);
   Status sync_file(const std::string& path);
-  Status sync();
+  Status sync();  // Once any sync has failed, so does this, until a rollback.
 
   // Syncs first. `digests` name the stored contents that the epoch needs.
   Status start_epoch(const std::vector<std::string>& digests);
@@ -56,6 +56,7 @@ class Journal {
   Status load();
   Status restore_loosened_mode() const;
   Status sync_folders();
+  Status sync_noted();
   Status discard_kept_unless(std::uint64_t oldest, std::uint64_t newest);
 
   std::string folder_;

@@ -41,6 +41,12 @@ Boot this_boot() {
   return boot;
 }
 
+Diagnostic journal_failure(const Diagnostic& problem) {
+  return {.cause = "the job's changes can't be journalled: " + problem.cause,
+          .remedy = "check the space and the health of the submit host's spool disk",
+          .code = kJournalFailure};
+}
+
 Result<Ledger> Ledger::open(const std::string& path, Boot boot) {
   if (!path_exists(path)) {
     TRY(replace_file_durably(path, bytes_of(Progress{.magic = kMagic, .version = kLedgerVersion, .boot = boot.id}),
@@ -81,14 +87,19 @@ Status Ledger::load(const std::string& path) {
   return {};
 }
 
-Status Ledger::save_progress() { return write_all_at(file_.get(), bytes_of(progress_), 0); }
+Status Ledger::write(std::string_view bytes, std::uint64_t offset) {
+  const Status written = write_all_at(file_.get(), bytes, offset);
+  return written ? Status() : journal_failure(written.error());
+}
+
+Status Ledger::save_progress() { return write(bytes_of(progress_), 0); }
 
 Status Ledger::write_slot(std::size_t slot) {
-  return write_all_at(file_.get(), bytes_of(slots_[slot]), sizeof(Progress) + slot * sizeof(Stamp));
+  return write(bytes_of(slots_[slot]), sizeof(Progress) + slot * sizeof(Stamp));
 }
 
 Status Ledger::sync() {
-  if (::fdatasync(file_.get()) != 0) return system_error("sync the job's journal");
+  if (::fdatasync(file_.get()) != 0) return journal_failure(system_error("sync"));
   return {};
 }
 

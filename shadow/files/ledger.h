@@ -3,6 +3,7 @@
 // are synced only once a minute, under a lease that bounds what a power cut can leave unexplained.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -46,7 +47,7 @@ struct Progress {
   std::int64_t lease_from_ns = 0;
   std::int64_t reboot_from_ns = 0;  // The lease that a reboot cut short, until a rollback has been through.
   std::int64_t reboot_until_ns = 0;
-  std::uint64_t spare = 0;
+  std::int64_t sync_failure = 0;  // Why a file could not be synced, until a rollback.
 };
 
 struct Boot {
@@ -55,6 +56,10 @@ struct Boot {
 };
 
 Boot this_boot();
+
+// The code of a failure to write the journal. It ends the run: the job must not take it for its own file's error.
+inline constexpr int kJournalFailure = ENOTRECOVERABLE;
+Diagnostic journal_failure(const Diagnostic& problem);
 
 class Ledger {
  public:
@@ -83,6 +88,7 @@ class Ledger {
  private:
   explicit Ledger(Fd file) : file_(std::move(file)) {}
   Status load(const std::string& path);
+  Status write(std::string_view bytes, std::uint64_t offset);
   Status write_slot(std::size_t slot);
   bool explains(const Stamp& stamp, const FileStatus& file) const;
 

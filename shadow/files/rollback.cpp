@@ -44,6 +44,7 @@ class Rollback {
 
  private:
   Status undo_all() {
+    ledger_.progress().sync_failure = 0;
     if (!journal_.epochs().contains(epoch_)) {
       TRY(conflict(epoch_ == 0 ? "the job must start afresh, but its earlier changes to files can no longer be undone"
                                : "the record of the job's changes to files since its checkpoint is gone"));

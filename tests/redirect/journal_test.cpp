@@ -1,5 +1,8 @@
 // Changes happen once and are undone exactly, wherever the shadow is killed, and never at someone else's cost.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -9,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <thread>
 
 #include "base/files.h"
 #include "job/attributes.h"
@@ -63,6 +67,20 @@ bool kill_at_change(int count, const std::function<void()>& action) {
   }
   EXPECT_EQ(status, 0);
   return false;
+}
+
+// Runs `action` on a thread for which fsync() fails.
+void with_failing_disk(const std::function<void()>& action) {
+  std::thread([&] {
+    sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fsync, 0, 1),
+                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EIO),
+                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    const sock_fprog filter{std::size(rules), rules};
+    ASSERT_EQ(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ASSERT_EQ(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    action();
+  }).join();
 }
 
 // Every kind of change, to old files and to new.
@@ -293,6 +311,25 @@ TEST(Journal, AfterAPowerCutWritesThatTheLedgerMissedAreStillUndone) {
   const auto refused = host.handle(99, request::append(log, "four\n"));
   ASSERT_FALSE(refused);
   EXPECT_THAT(refused.error().cause, HasSubstr("restarted"));
+}
+
+TEST(Journal, AfterAFailedSyncNothingCountsUntilARollback) {
+  SubmitHost host;
+  const std::string log = host.dir.write("work/log", "one\n");
+  host.begin();
+  const std::uint64_t epoch = host.start_epoch();
+  run_all(host, {request::append(log, "two\n")});
+  pb::FilesRequest sync, start;
+  sync.mutable_sync();
+  start.mutable_start_epoch();
+  with_failing_disk([&] { EXPECT_FALSE(host.handle(++host.last_request, start)); });
+  for (int shadows = 0; shadows < 2; ++shadows, host.restart_service()) {
+    EXPECT_FALSE(host.handle(++host.last_request, start));
+    EXPECT_FALSE(host.handle(++host.last_request, sync));
+  }
+  EXPECT_EQ(host.begin(epoch).conflict(), "");
+  EXPECT_EQ(host.dir.read("work/log"), "one\n");
+  EXPECT_GT(host.start_epoch(), epoch);
 }
 
 TEST(UndoLog, DropsATornEndAndRefusesOtherDamage) {

@@ -189,10 +189,13 @@ TEST(RedirectedRoot, WithAFullSpoolNothingIsOverwritten) {
   host.dir.write("work/large", std::string(200'000, 'x'));
   const auto before = describe_tree(host.work(), true);
   Mounted mounted(host);
-  ASSERT_OK(mounted.start());
-  EXPECT_EQ(::truncate(mounted.work("large").c_str(), 0) == 0 ? 0 : errno, ENOSPC);
-  EXPECT_EQ(::unlink(mounted.work("large").c_str()) == 0 ? 0 : errno, ENOSPC);
-  EXPECT_THAT(mounted.notes(), ::testing::Contains(HasSubstr("spool")));
+  for (const bool removing : {false, true}) {
+    ASSERT_OK(mounted.start());
+    const std::string large = mounted.work("large");
+    EXPECT_NE(removing ? ::unlink(large.c_str()) : ::truncate(large.c_str(), 0), 0);
+    EXPECT_FALSE(mounted.finish()) << "the run must not count";
+  }
+  EXPECT_THAT(mounted.notes(), ::testing::Contains(HasSubstr("can't be journalled")).Times(2));
   EXPECT_EQ(describe_tree(host.work(), true), before);
 }
 
