@@ -75,11 +75,13 @@ void account_end(Job& job, const pb::StoredRun& run) {
   }
   if (run.end().kind() == pb::RunEnd::EXITED || run.end().checkpointed()) {
     job.add(attr::kCommittedTime, usage.slot_busy_seconds);
+  } else if (const UnixTime saved = job.ad.get_int(attr::kLastCkptTime).value_or(0); saved > run.started()) {
+    job.add(attr::kCommittedTime, saved - run.started());
   }
   if (run.end().exited() || run.end().kind() == pb::RunEnd::EXITED) account_exit(job, run.end());
   job.rename(attr::kRemoteHost, attr::kLastRemoteHost);
-  for (const classad::Name& name :
-       {attr::kShadowBday, attr::kTransferringInput, attr::kTransferringOutput, kBytesTransferred}) {
+  for (const classad::Name& name : {attr::kShadowBday, attr::kTransferringInput, attr::kTransferringOutput,
+                                    kBytesTransferred, kUncommittedSuspensionTime}) {
     job.ad.erase(name);
   }
 }

@@ -8,6 +8,8 @@ namespace gleaner::schedd {
 
 // How far a transfer that has lasted over a second has got.
 inline const classad::Name kBytesTransferred{"BytesTransferred"};
+// The seconds that a run has been suspended since its last checkpoint, less any present suspension.
+inline const classad::Name kUncommittedSuspensionTime{"UncommittedSuspensionTime"};
 
 void account_start(Job& job, const classad::ClassAd& slot, UnixTime now);
 // True if the job's memory has grown enough for a line in its log.

@@ -145,6 +145,8 @@ void Runs::set_suspended(Job& job, bool suspended, int processes) {
     job.add(attr::kTotalSuspensions);
   } else {
     job.add(attr::kCumulativeSuspensionTime, std::max<std::int64_t>(now - run.suspended_since(), 0));
+    const UnixTime since = std::max(run.suspended_since(), job.ad.get_int(attr::kLastCkptTime).value_or(0));
+    job.add(kUncommittedSuspensionTime, std::max<std::int64_t>(now - since, 0));
   }
   run.set_suspended_since(suspended ? now : 0);
   job.ad.set(attr::kLastSuspensionTime, run.suspended_since());
@@ -160,6 +162,7 @@ void Runs::checkpointed(Job& job, const pb::Checkpointed& report) {
   job.failures = 0;
   job.add(attr::kNumCkpts);
   job.ad.set(attr::kLastCkptTime, now);
+  job.ad.erase(kUncommittedSuspensionTime);
   if (!report.platform().empty()) job.ad.set("LastCheckpointPlatform", bounded(report.platform()));
   queue_.log(job, [&] {
     return job::checkpointed_event(job.id, now, usage_of(*job.run, now),

@@ -102,9 +102,13 @@ std::string universe(const Shown& job) {
   return "Unknown";
 }
 
-// What a crash of the machine would lose.
+// What a crash of the machine would lose: the time that the job has executed since its last checkpoint.
 std::string work_at_risk(const Shown& job) {
-  return duration_text(job.now - std::max(run_start(job), job.number(attr::kLastCkptTime)));
+  const UnixTime executing_since = job.number(attr::kJobCurrentStartExecutingDate);
+  if (executing_since < run_start(job)) return duration_text(0);
+  const UnixTime from = std::max(executing_since, job.number(attr::kLastCkptTime));
+  const UnixTime until = status_of(job.ad) == JobStatus::suspended ? job.number(attr::kLastSuspensionTime) : job.now;
+  return duration_text(std::max<std::int64_t>(until - from - job.number("UncommittedSuspensionTime"), 0));
 }
 
 template <const classad::Name& Name>
@@ -175,7 +179,7 @@ constexpr JobColumn kCheckpoints[] = {
     {"CKPTS", 5, "NumCkpts", count<attr::kNumCkpts>},
     {"RESUMED", 7, "NumRestarts", count<attr::kNumRestarts>},
     {"LAST_CKPT", 11, "LastCkptTime", date<attr::kLastCkptTime>},
-    {"AT_RISK", 12, "", work_at_risk},
+    {"AT_RISK", 12, "JobCurrentStartExecutingDate LastSuspensionTime UncommittedSuspensionTime", work_at_risk},
     kHost,
 };
 constexpr JobColumn kHistory[] = {

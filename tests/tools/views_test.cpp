@@ -116,7 +116,8 @@ TEST_F(Views, BadFormsAreRefused) {
 
 TEST_F(Views, JobTables) {
   const ClassAd running = queued(1, 2, 2, R"(ShadowBday = 1699999996; RemoteWallClockTime = 60.0;
-      RemoteHost = "slot1_1@ws2"; NumCkpts = 3; LastCkptTime = 1699999999)");
+      RemoteHost = "slot1_1@ws2"; NumCkpts = 3; LastCkptTime = 1699999999;
+      JobCurrentStartExecutingDate = 1699999997)");
   const ClassAd held = queued(1, 5, 5, R"(EnteredCurrentStatus = 1672900000; HoldReason = "wet field")");
   EXPECT_EQ(shown(job_table(JobView::jobs, {}, page_), {running, held}),
             " ID      OWNER            SUBMITTED     RUN_TIME ST PRI SIZE CMD\n"
@@ -135,6 +136,28 @@ TEST_F(Views, JobTables) {
             " ID     OWNER          SUBMITTED   RUN_TIME     ST COMPLETED   CMD            \n"
             "2.0     ann            11/14 22:13              X              /home/ann/plough north\n"
             "1.0     ann            11/14 22:13   1+01:01:01 C  11/14 22:14 /home/ann/plough north\n");
+}
+
+TEST_F(Views, TheWorkAtRiskIsWhatWasExecutedSinceTheLastCheckpoint) {
+  const std::string run = "ShadowBday = 1699999900; JobCurrentStartExecutingDate = 1699999950; ";
+  const struct {
+    int status;
+    std::string attributes;
+    const char* want;
+  } cases[] = {
+      {2, run + "LastCkptTime = 1699990000", "0+00:00:50"},
+      {2, run + "LastCkptTime = 1699999970", "0+00:00:30"},
+      {2, run + "LastCkptTime = 1699999970; UncommittedSuspensionTime = 12", "0+00:00:18"},
+      {7, run + "LastSuspensionTime = 1699999957", "0+00:00:07"},
+      {7, run + "LastSuspensionTime = 1699999957; LastCkptTime = 1699999970", "0+00:00:00"},
+      {2, "ShadowBday = 1699999900; JobCurrentStartExecutingDate = 1699990000", "0+00:00:00"},  // Being restored.
+      {1, "JobCurrentStartExecutingDate = 1699999950", "0+00:00:00"},
+  };
+  for (const auto& c : cases) {
+    const ClassAd job = queued(1, 0, c.status, c.attributes + R"(; RemoteHost = "here")");
+    EXPECT_THAT(shown(job_table(JobView::checkpoints, {}, page_), {job}), HasSubstr(c.want + std::string(" here\n")))
+        << c.attributes;
+  }
 }
 
 TEST_F(Views, Batches) {
