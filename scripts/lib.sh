@@ -83,9 +83,10 @@ show_installation() {
 install_build_packages() {
   local boost=libboost-dev
   [[ $(debian_release) != 12 ]] || boost=libboost1.81-dev # Debian 12's default is 1.74.
+  [[ $(uname -m) != x86_64 ]] || set -- libipsec-mb-dev "$@" # Optional: it hashes checkpoints faster.
   install_packages g++ cmake ninja-build mold pkgconf antlr4 libantlr4-runtime-dev "$boost" libsqlite3-dev \
     libssl-dev libprotobuf-dev protobuf-compiler libfuse3-dev libzstd-dev libpcre2-dev libfmt-dev \
-    nlohmann-json3-dev libsystemd-dev libxcb-sync-dev libwayland-dev wayland-protocols curl ca-certificates "$@"
+    libxxhash-dev nlohmann-json3-dev libsystemd-dev libxcb-sync-dev libwayland-dev wayland-protocols curl ca-certificates "$@"
 }
 
 install_test_packages() {
