@@ -1,15 +1,18 @@
 // The standard universe in a real pool, with real CRIU and FUSE.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "tests/pool/harness/pool.h"
 
 namespace gleaner::test {
 namespace {
 
 using job::EventCode;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
 
 constexpr int kRounds = 4;
 
@@ -135,15 +138,31 @@ TEST_F(Standard, PythonMovesWithItsThreadsAndDeletedFiles) {
   expect_one_unbroken_run();
 }
 
-TEST_F(Standard, AVacatedOrHeldJobGoesOnWhereItStopped) {
-  ASSERT_NO_FATAL_FAILURE(submit_pipeline());
-  pool_.output({"condor_vacate_job", "1.0"});
-  ASSERT_TRUE(pool_.logs("log", EventCode::execute, 2));
-  ASSERT_TRUE(advance_to(2));
-  pool_.output({"condor_hold", "1.0"});
-  ASSERT_TRUE(pool_.logs("log", EventCode::held));
-  pool_.output({"condor_release", "1.0"});
-  ASSERT_TRUE(pool_.logs("log", EventCode::execute, 3));
+TEST_F(Standard, AJobIsCheckpointedBeforeItIsVacatedOrHeld) {
+  ASSERT_NO_FATAL_FAILURE(submit_pipeline("periodic_hold = TimeToRest =?= true"));
+  const Words vacate{"condor_vacate_job", "1.0"}, hold{"condor_hold", "1.0"};
+  const struct {
+    Words command;
+    bool suspended;
+  } cases[] = {{hold, false}, {{"condor_qedit", "1.0", "TimeToRest", "true"}, false}, {hold, true}, {vacate, true}};
+  int moves = 0, suspensions = 0;
+  for (const auto& c : cases) {
+    SCOPED_TRACE(c.command.front());
+    if (c.suspended) {
+      pool_.output({"condor_suspend", "1.0"});
+      ASSERT_TRUE(pool_.logs("log", EventCode::suspended, ++suspensions));
+    }
+    pool_.output(c.command);
+    ASSERT_TRUE(pool_.logs("log", EventCode::checkpointed, ++moves));
+    if (c.command != vacate) {
+      EXPECT_EQ(pool_.attribute("1.0", "JobStatus"), "5");
+      pool_.output({"condor_qedit", "1.0", "TimeToRest", "false"});
+      pool_.output({"condor_release", "1.0"});
+    }
+    ASSERT_TRUE(pool_.logs("log", EventCode::execute, moves + 1));
+    EXPECT_EQ(pool_.attribute("1.0", "NumRestarts"), std::to_string(moves));
+    ASSERT_TRUE(advance_to(std::min(moves + 1, kRounds)));
+  }
   expect_one_unbroken_run();
 }
 
@@ -174,23 +193,37 @@ TEST_F(Standard, APeriodicCheckpointOutlivesItsWorkstation) {
   pool_.crash(workstation());
   ASSERT_TRUE(pool_.logs("log", EventCode::execute, 2));
   expect_one_unbroken_run();
+  const auto checkpoints = std::ranges::count(pool_.events("log"), EventCode::checkpointed, &job::Event::code);
+  EXPECT_EQ(pool_.attribute("1.0", "NumCkpts"), std::to_string(checkpoints));
 }
 
-TEST_F(Standard, ADamagedCheckpointGivesWayToTheOneBefore) {
+TEST_F(Standard, ACheckpointOnRequestIsCountedAndShown) {
   ASSERT_NO_FATAL_FAILURE(submit_pipeline());
+  // CKPTS, RESUMED, LAST_CKPT, AT_RISK and HOST(S).
+  const auto shown = [&] { return pool_.output({"condor_q", "-checkpoints"}); };
+  EXPECT_THAT(shown(), ContainsRegex(" R +0 +0 +0\\+00:0[0-9:]+ slot.*@" + workstation()));
+  pool_.output({"condor_checkpoint", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::checkpointed));
+  EXPECT_EQ(pool_.event_codes("log", "1.0"), "000 001 003");
+  ASSERT_TRUE(advance_to(2));
   pool_.output({"condor_vacate_job", "1.0"});
   ASSERT_TRUE(pool_.logs("log", EventCode::execute, 2));
-  ASSERT_TRUE(advance_to(2));
-  pool_.output({"condor_hold", "1.0"});
-  ASSERT_TRUE(pool_.logs("log", EventCode::checkpointed, 2));
-  const Command find{.argv = {"find", pool_.dir() + "/spool", "-type", "f", "-path", "*/images.*/2"}};
-  const std::string path(trim(must(capture(find, 60s)).out));
-  std::string manifest = must(read_file(path));
-  manifest[manifest.size() / 2] ^= 1;
-  ASSERT_OK(write_file(path, manifest));
-  pool_.output({"condor_release", "1.0"});
-  ASSERT_TRUE(pool_.holds("log", "A checkpoint was refused"));
+  EXPECT_THAT(pool_.read("log"), HasSubstr("(1) Job was checkpointed."));
+  EXPECT_THAT(shown(), ContainsRegex(" R +2 +1 +[0-9]+/[0-9]+ +[0-9:]+ +0\\+00:0[0-9:]+ slot.*@" + workstation()));
+
+  // The work at risk grows while the job runs, and a checkpoint of the suspended job leaves none.
+  const auto none_at_risk = [&] { return shown().find("0+00:00:00 slot") != std::string::npos; };
+  EXPECT_TRUE(eventually([&] { return !none_at_risk(); }));
+  pool_.output({"condor_suspend", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::suspended));
+  EXPECT_FALSE(none_at_risk());
+  pool_.output({"condor_checkpoint", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::checkpointed, 3));
+  EXPECT_TRUE(none_at_risk()) << shown();
+  pool_.output({"condor_continue", "1.0"});
   expect_one_unbroken_run();
+  EXPECT_EQ(pool_.event_codes("log", "1.0"), "000 001 003 003 004 001 010 003 011 005");
+  EXPECT_EQ(pool_.attribute("1.0", "NumCkpts"), "3");
 }
 
 TEST_F(Standard, AnOutputFileInTmpReachesTheSubmitHost) {
