@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/cgroup_controllers.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -18,11 +19,13 @@ namespace {
 
 constexpr Duration kTimeToDie = 30s;
 
-// This process's place in the v2 tree, from its root.
+// This process's place in the v2 tree, from its root. Stepping aside for the controllers' sake does not change it.
 Result<std::string> own_place() {
   TRY_ASSIGN(const std::string text, read_file("/proc/self/cgroup"));
   for (const std::string& line : split(text, "\n")) {
-    if (line.starts_with("0::")) return line.substr(3);
+    if (!line.starts_with("0::")) continue;
+    const std::string place = line.substr(3);
+    return name_of(place) == kDaemonsCgroup ? std::string(parent_of(place)) : place;
   }
   return Diagnostic{.cause = "this process is in no cgroup v2", .code = ENOENT};
 }

@@ -139,6 +139,10 @@ std::optional<Expr> gpu_runtime(Draft& job) {
 
 void set_gpus(Draft& job) {
   set_request(job, attr::kRequestGPUs, job.amount("request_gpus"));
+  if (job.universe() == Universe::standard && job.evaluate(attr::kRequestGPUs).as_real() > 0) {
+    job.refuse("request_gpus", {"a standard job can't use a GPU, as no checkpoint holds one's state",
+                                "use universe = vanilla, with checkpoint_exit_code if the program can save its own"});
+  }
   std::vector<Expr> clauses;
   if (const auto own = job.expression("require_gpus")) clauses.push_back(*own);
   const auto bound = [&](const std::optional<Expr>& value, const Name& name, const char* property, Op comparison) {

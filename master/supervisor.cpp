@@ -13,6 +13,7 @@
 #include <set>
 
 #include "base/account.h"
+#include "base/cgroup_controllers.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -71,9 +72,13 @@ std::string job_cgroup_name(const std::string& run_dir) {
   return fmt::format("gleaner-{:x}-{:x}", info.st_dev, info.st_ino);
 }
 
-Result<Cgroup> make_job_cgroup(const std::string& run_dir, const std::string& startd) {
+Result<Cgroup> make_job_cgroup(const config::Config& config, const std::string& startd) {
   TRY_ASSIGN(const Cgroup own, Cgroup::own());
-  TRY_ASSIGN(const Cgroup all, own.make_child(job_cgroup_name(run_dir)));
+  TRY_ASSIGN(const Cgroup all, own.make_child(job_cgroup_name(config.text("RUN"))));
+  for (const Status& handed : {borrow_controllers(own.path()), hand_down_controllers(all.path())}) {
+    if (!handed) log::warning("{}", one_line(handed.error()));
+  }
+  if (const auto idle = config.boolean("JOB_IDLE_PRIORITY"); idle && *idle) make_cgroup_idle(all.path());
   return all.make_child(startd);
 }
 
@@ -122,7 +127,7 @@ class Supervisor {
     if (!daemon.local_name.empty()) plan.command.argv = {"gleanerd", kind, "--local-name", daemon.local_name};
     if (daemon.kind == Kind::startd && !config_.find("JOB_CGROUP")) {
       // Without one, the startd says in its ad what its jobs lack.
-      if (Result<Cgroup> cgroup = make_job_cgroup(config_.text("RUN"), plan.name)) {
+      if (Result<Cgroup> cgroup = make_job_cgroup(config_, plan.name)) {
         plan.command.environment->push_back("_CONDOR_JOB_CGROUP=" + cgroup->path());
         plan.job_cgroup = std::move(*cgroup);
       }
@@ -372,7 +377,8 @@ Status remove_job_cgroups(const std::string& run_dir) {
   const Result<Cgroup> own = Cgroup::own();
   if (!own) return {};
   const Result<Cgroup> jobs = Cgroup::open(join_path(own->path(), job_cgroup_name(run_dir)));
-  return jobs ? jobs->remove() : Status();
+  if (jobs) TRY(jobs->remove());
+  return return_controllers(own->path());
 }
 
 Status supervise(Startup startup) {
