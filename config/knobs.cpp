@@ -120,6 +120,7 @@ constexpr Knob kKnobs[] = {
     {"JOB_HIDDEN_DIRS", "", "Folders to hide from jobs, beside the homes that the workstation finds by itself."},
     {"JOB_INIT", "", "The path of `gleaner-init`, if it is not beside the daemon."},
     {"CRIU", "", "The path of CRIU, in place of the one that `scripts/build` fetched or the system's."},
+    {"IGNORED_CPU_FEATURES", "", "Instruction sets, such as `rtm`, to leave out of `CheckpointPlatform`. Jobs can still use them, so name only those that none does."},
     {"INPUT_CACHE_MB", "4096", "The most MiB of transferred input files to keep for later jobs."},
     {"CONTENT_CACHE_MB", "4096", "The most MiB of submit hosts' programs and libraries to keep for standard jobs."},
 

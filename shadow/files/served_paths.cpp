@@ -12,9 +12,9 @@ namespace {
 constexpr std::array<std::string_view, 3> kSandboxFolders{"/proc", "/sys", "/dev"};
 
 // What the C library, shells, interpreters and compilers look for without being asked.
-constexpr std::array<std::string_view, 11> kProbedTrees{
-    "/run",     "/var/run",     "/var/cache",    "/var/lock",     "/var/db",         "/var/mail",
-    "/selinux", "/var/lib/sss", "/var/lib/misc", "/var/lib/dbus", "/var/lib/locales"};
+constexpr std::array<std::string_view, 12> kProbedTrees{
+    "/run",     "/var/run",     "/var/cache",    "/var/lock",     "/var/db",          "/var/mail",
+    "/selinux", "/var/lib/sss", "/var/lib/misc", "/var/lib/dbus", "/var/lib/locales", "/var/tmp"};
 constexpr std::array<std::string_view, 16> kProbedDotFiles{
     ".local", ".config",    ".cache",    ".bashrc",         ".profile",  ".bash_profile", ".inputrc", ".terminfo",
     ".java",  ".gitconfig", ".Rprofile", ".python_history", ".Renviron", ".fonts",        ".conda",   ".sqliterc"};

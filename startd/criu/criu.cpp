@@ -14,12 +14,22 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "startd/criu/image_files.h"
+#include "startd/criu/inspection.h"
 
 namespace gleaner::startd {
 namespace {
 
 constexpr const char* kLogName = "criu.log";
 constexpr const char* kSystemPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+constexpr int kMostDumps = 4;
+
+// CRIU runs it at each stage. At the chosen one it says so on CRIU's output, and waits for the end of CRIU's input.
+constexpr std::string_view kPauseScript = R"(#!/bin/sh
+[ "$CRTOOLS_SCRIPT_ACTION" = {} ] || exit 0
+echo >/proc/$PPID/fd/1
+read -r nothing </proc/$PPID/fd/0 || true
+)";
 
 struct KnownCause {
   std::string_view in_log;
@@ -28,17 +38,14 @@ struct KnownCause {
 };
 
 constexpr const char* kCloseConnections = "have the job close its network connections while it computes";
-constexpr const char* kUseVanilla =
-    "run it in the vanilla universe, with checkpoint_exit_code if it can save its state";
 constexpr std::array<KnownCause, 9> kKnownCauses{{
     {"Connected TCP socket", "the job has an open TCP connection", kCloseConnections},
     {"In-flight connection", "the job has an open TCP connection", kCloseConnections},
-    // SO_PASSCRED, which newer kernels refuse on any but a Unix socket.
-    {"Can't get 1:16 opt", "the job has a network socket, and this CRIU can dump none on this kernel",
-     kCloseConnections},
+    {"Can't get 1:16 opt", "the job has a network socket, and this CRIU can dump none without gleaner-criu.so",
+     "put that file beside gleanerd on the workstation"},
     {"External socket is used", "the job has a Unix socket to a program outside it", kCloseConnections},
     {"half of stream unix", "the job has a Unix socket to a program outside it", kCloseConnections},
-    {"fsnotify", "the job watches files with inotify or fanotify", kUseVanilla},
+    {"fsnotify", kWatchesFiles, kUseVanilla},
     {"io_uring", "the job uses io_uring", kUseVanilla},
     {"nested", "the job has made namespaces of its own", kUseVanilla},
     {"No space left on device", "this workstation's disk is full", ""},
@@ -66,11 +73,17 @@ Status check(const std::string& program, int passes) {
   return write_all_at(passes, passed + identity, 0);
 }
 
-Status run(const Command& command, const CriuJob& job) {
-  TRY_ASSIGN(Child criu, spawn(command));
-  std::array<pollfd, 2> watched{{{criu.pidfd(), POLLIN, 0}, {job.cancel, POLLIN, 0}}};
+// Waits for `event`, or else for CRIU's end.
+Result<bool> await_from(const Child& criu, int event, const CriuJob& job) {
+  std::array<pollfd, 3> watched{{{criu.pidfd(), POLLIN, 0}, {event, POLLIN, 0}, {job.cancel, POLLIN, 0}}};
   TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1));
-  if (watched[0].revents == 0) return system_error("wait for CRIU", ECANCELED);
+  if (watched[0].revents != 0) return false;
+  if (watched[1].revents != 0) return true;
+  return system_error("wait for CRIU", ECANCELED);
+}
+
+Status await_success(Child& criu, const CriuJob& job) {
+  TRY(await_from(criu, -1, job));
   const Exit exit = criu.wait();
   if (exit.success()) return {};
   const auto text = read_file(join_path(job.logs, kLogName));
@@ -79,39 +92,68 @@ Status run(const Command& command, const CriuJob& job) {
   return explain_criu_log(*text);
 }
 
-void put_varint(std::string& bytes, std::uint32_t value) {
-  for (; value >= 0x80; value >>= 7) bytes.push_back(static_cast<char>(value | 0x80));
-  bytes.push_back(static_cast<char>(value));
+// Calls `meanwhile` while CRIU waits at `stage`, with the job's threads stopped.
+Status run(Command command, const CriuJob& job, std::string_view stage, const std::function<Status()>& meanwhile) {
+  const std::string script = join_path(job.logs, "pause");
+  TRY(write_file(script, fmt::format(kPauseScript, stage), 0700));
+  TRY_ASSIGN(const Pipe paused, make_pipe());
+  TRY_ASSIGN(Pipe go_on, make_pipe());
+  command.argv.insert(command.argv.end(), {"--action-script", script});
+  command.fds.insert(command.fds.end(), {{STDIN_FILENO, go_on.read.get()}, {STDOUT_FILENO, paused.write.get()}});
+  TRY_ASSIGN(Child criu, spawn(command));
+  TRY_ASSIGN(const bool waits, await_from(criu, paused.read.get(), job));
+  Status done = waits ? meanwhile() : Diagnostic{.cause = fmt::format("CRIU did not stop at {}", stage)};
+  go_on.write.reset();
+  TRY(await_success(criu, job));
+  return done;
 }
 
-// CRIU's userns_entry: field 1 lists the users' extents and field 2 the groups', each as first, lower_first and count.
-std::string encode_id_maps(const std::vector<IdMapping>& ids) {
-  std::string entry;
-  for (const std::uint32_t map : {1U, 2U}) {
-    for (const IdMapping& id : ids) {
-      std::string extent;
-      for (const std::uint32_t value : {1U << 3, id.inner, 2U << 3, id.host, 3U << 3, 1U}) put_varint(extent, value);
-      put_varint(entry, map << 3 | 2);
-      put_varint(entry, extent.size());
-      entry += extent;
+// CRIU makes them as the sandbox's root, and the job could then not open /dev/stdout or /dev/fd/N.
+Status give_pipes(const Cgroup& cgroup, uid_t root, uid_t job, int except) {
+  struct stat kept{};
+  if (::fstat(except, &kept) != 0) return system_error("look at a pipe");
+  for (const pid_t process : cgroup.processes()) {
+    const std::string descriptors = fmt::format("/proc/{}/fd", process);
+    const auto numbers = list_dir(descriptors);
+    if (!numbers) continue;
+    for (const std::string& number : *numbers) {
+      const std::string path = join_path(descriptors, number);
+      std::array<char, 5> target{};
+      // The link first, as to look at any other file might wait for the submit host.
+      if (::readlink(path.c_str(), target.data(), target.size()) < 0) continue;
+      if (std::string_view(target.data(), target.size()) != "pipe:") continue;
+      struct stat pipe{};
+      if (::stat(path.c_str(), &pipe) != 0 || pipe.st_uid != root || pipe.st_ino == kept.st_ino) continue;
+      if (::chown(path.c_str(), job, job) != 0) return system_error("give the job its pipes");
     }
   }
-  return entry;
+  return {};
 }
 
-// Images with no user namespace would come back with this machine's own ids, and are refused.
-Status replace_id_maps(const std::string& images, const std::vector<IdMapping>& ids) {
-  constexpr std::size_t kMagicBytes = 8;
-  TRY_ASSIGN(auto names, list_dir(images));
-  std::erase_if(names, [](const std::string& name) { return !name.starts_with("userns-"); });
-  if (names.size() != 1) return Diagnostic{.cause = "the checkpoint does not have exactly one user namespace"};
-  const std::string path = join_path(images, names[0]);
-  TRY_ASSIGN(std::string image, read_file(path));
-  const std::string entry = encode_id_maps(ids);
-  const auto size = static_cast<std::uint32_t>(entry.size());
-  image.resize(kMagicBytes);
-  image.append(reinterpret_cast<const char*>(&size), sizeof size).append(entry);
-  return write_file(path, image, 0600);
+// It takes a process, as this one may be serving the job's files.
+bool is_folder_for(pid_t process, const std::string& path) {
+  const auto tested = capture({.argv = {"/usr/bin/test", "-d", fmt::format("/proc/{}/root{}", process, path)}}, 60s);
+  return !tested || tested->exit.success();
+}
+
+// Of every thread, as /proc shows them.
+std::string pending_signals(const Cgroup& cgroup) {
+  std::vector<pid_t> processes = cgroup.processes();
+  std::ranges::sort(processes);
+  std::string pending;
+  for (const pid_t process : processes) {
+    const std::string tasks = fmt::format("/proc/{}/task", process);
+    const auto threads = list_dir(tasks);
+    if (!threads) continue;
+    for (const std::string& thread : *threads) {
+      const auto status = read_file(fmt::format("{}/{}/status", tasks, thread));
+      if (!status) continue;
+      for (const std::string& line : split(*status, "\n")) {
+        if (line.starts_with("SigPnd:") || line.starts_with("ShdPnd:")) pending += line;
+      }
+    }
+  }
+  return pending;
 }
 
 // CRIU goes on reading them after it has entered the job's user namespace, through a descriptor of their folder.
@@ -177,18 +219,41 @@ Command Criu::command(const char* action, const CriuJob& job) const {
           .parent_death_signal = SIGKILL};
 }
 
-Status Criu::dump(const CriuJob& job, pid_t init) const {
+Status Criu::dump(const CriuJob& job, pid_t init, const std::function<Status()>& save_files) const {
   Command dump = command("dump", job);
+  // By its descriptor, as LD_PRELOAD can't name a path with a space.
+  const auto preload = open_file(join_path(program_dir(), "gleaner-criu.so"), O_RDONLY);
+  if (preload) {
+    dump.fds.emplace_back(3, preload->get());
+    dump.environment->emplace_back("LD_PRELOAD=/proc/self/fd/3");
+  }
   dump.argv.insert(dump.argv.end(), {"--tree", std::to_string(init), "--leave-running", "--freeze-cgroup",
-                                     job.cgroup->path(), "--ghost-limit", "4000M", "--timeout", "120"});
+                                     job.cgroup->path(), "--ghost-limit", "4000M", "--link-remap", "--timeout", "120"});
   for (const ExternalMount& mount : job.mounts) {
     dump.argv.insert(dump.argv.end(), {"--external", fmt::format("mnt[{0}]:{0}", mount.target)});
   }
-  return run(dump, job);
+
+  // CRIU reads a task's pending signals first and its timers later, so a timer that fires in between is in neither.
+  for (int tries = 1;; ++tries) {
+    const std::string pending = pending_signals(*job.cgroup);
+    bool again = false;
+    TRY(run(dump, job, "post-dump", [&]() -> Status {
+      TRY(inspect_images(job));
+      again = tries < kMostDumps && pending_signals(*job.cgroup) != pending;
+      if (again) return {};
+      TRY(rename_deleted_folders(job.images, [&](const std::string& path) { return is_folder_for(init, path); }));
+      return save_files();
+    }));
+    if (!again) return {};
+    TRY(remove_tree(job.images));
+    TRY(make_dirs(job.images, 0700));
+  }
 }
 
 Result<Child> Criu::restore(const CriuJob& job, const Restore& restore) const {
-  TRY(replace_id_maps(job.images, restore.ids));
+  TRY(inspect_images(job));
+  TRY(replace_id_maps(job.images, {{0, restore.host_root}, {job.inner_id, restore.host_job}}));
+  TRY(mend_timers(job.images));
   TRY(make_readable(job.images));
   Command launch = command("restore", job);
   launch.cgroup = job.cgroup->fd();  // What it restores stays where it was born.
@@ -198,7 +263,9 @@ Result<Child> Criu::restore(const CriuJob& job, const Restore& restore) const {
   for (const ExternalMount& mount : job.mounts) {
     launch.argv.insert(launch.argv.end(), {"--external", fmt::format("mnt[{}]:{}", mount.target, mount.source)});
   }
-  const Status restored = run(launch, job);
+  const Status restored = run(launch, job, "pre-resume", [&] {
+    return give_pipes(*job.cgroup, restore.host_root, restore.host_job, restore.new_pipe);
+  });
   std::optional<Child> init = adopt_only_child();
   TRY(restored);
   if (!init) return Diagnostic{.cause = "CRIU restored no process"};

@@ -84,7 +84,7 @@ Status FileSystem::restore(const pb::FilesSnapshot::OpenFile& file, const Reply&
                         .code = kFileConflictCode};
     }
   }
-  restored_looks_[now.id()] = {.inode_number = file.inode_number(), .mode = then.mode()};
+  restored_looks_[now.id()] = {.inode_number = file.inode_number(), .mode = then.mode(), .path = file.path()};
   restored_inode_numbers_.insert(file.inode_number());
   return {};
 }
@@ -105,7 +105,8 @@ Result<FileSnapshot> FileSystem::snapshot() {
   Request::StartEpoch& start = *request.mutable_start_epoch();
   for (const auto& [id, node] : nodes_.all()) {
     if (node.opens == 0 || node.removed) continue;
-    const auto path = nodes_.path(node);
+    // Its oldest name. A newer one may be CRIU's, for a file that was opened under a name that has gone.
+    const auto path = node.names.empty() ? std::nullopt : nodes_.path(node.names.front());
     const auto entry = status(id);
     if (!path || !entry) {
       return Diagnostic{.cause = fmt::format("someone has moved or replaced {}, which the job has open",

@@ -8,6 +8,7 @@
 
 #include "base/digest.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace gleaner::startd {
 namespace {
@@ -100,7 +101,7 @@ FileSystem::Entry FileSystem::entry_of(const Node& node) const {
   status.st_mtim = to_timespec(info.modified_ns());
   status.st_ctim = to_timespec(info.changed_ns());
   if (node.removed && node.local && !node.pinned) ::fstat(node.local.get(), &status);
-  status.st_ino = inode_number(info);
+  status.st_ino = node.removed ? node.removal : inode_number(info);
   status.st_mode = info.mode();
   if (const auto looks = restored_looks_.find(info.id()); looks != restored_looks_.end()) {
     status.st_mode = looks->second.mode.value_or(status.st_mode);
@@ -114,10 +115,13 @@ FileSystem::Entry FileSystem::entry_of(const Node& node) const {
   return entry;
 }
 
-FileSystem::Entry FileSystem::stand_in_folder(const Node::Name& name, const std::string& path) {
+// A folder or, with a target, a symbolic link.
+FileSystem::Entry FileSystem::stand_in(const Node::Name& name, const std::string& path, const std::string& target) {
   Info info;
   info.set_id(std::hash<std::string>()(path) >> 1);
-  info.set_mode(S_IFDIR | 0755);
+  info.set_mode(target.empty() ? S_IFDIR | 0755 : S_IFLNK | 0777);
+  info.set_target(target);
+  info.set_size(target.size());
   Node& node = nodes_.bind(name, info);
   node.pinned = true;
   return entry_of(node);
@@ -139,10 +143,11 @@ Result<FileSystem::Entry> FileSystem::look_up(const Node::Name& name) {
   auto found = listings_.look_up(path, nodes_.find(name.first)->info, lasting);
   // An upgrade may have taken away the folder of a pinned file.
   if ((restored_folders_.contains(path) || is_mount_point(path)) && !(found && *found && S_ISDIR((*found)->mode()))) {
-    return stand_in_folder(name, path);
+    return stand_in(name, path);
   }
   TRY(found);
   if (*found) return entry_of(nodes_.bind(name, **found));
+  if (path == "/var/tmp") return stand_in(name, path, "/tmp");
   nodes_.unbind(name);
   return Entry{.seconds = lasting ? kUnchangingSeconds : kChangingSeconds};
 }
@@ -257,10 +262,24 @@ Result<FileSystem::Entry> FileSystem::link(NodeId id, const Node::Name& name) {
   return entry_of(nodes_.bind(name, reply.info()));
 }
 
+// A restore opens some files under passing names, and they must not seem deleted when those go.
+void FileSystem::recall_name(const Node& node) {
+  const auto looks = restored_looks_.find(node.info.id());
+  if (looks == restored_looks_.end()) return;
+  std::vector<NodeId> way{NodeId::root};
+  for (const std::string& part : split(std::exchange(looks->second.path, ""), "/")) {
+    const auto entry = look_up({way.back(), part});
+    if (!entry || entry->node == NodeId::none) break;
+    way.push_back(entry->node);
+  }
+  for (const NodeId id : way) forget(id, 1);
+}
+
 // An open file that is about to lose its last name moves to this machine, and CRIU then saves it with the job.
 Result<Fd> FileSystem::rescue(const Node::Name& name) {
   Node* node = nodes_.child(name.first, name.second);
   if (node != nullptr) unpin_writable(*node);
+  if (node != nullptr && node->info.links() > 1) recall_name(*node);
   if (node == nullptr || node->opens == 0 || node->names.size() > 1 || node->info.access() != Info::WRITABLE)
     return Fd();
   if (local_files_ >= kMaxLocalFiles) return failure(EBUSY);
@@ -289,6 +308,8 @@ void FileSystem::note_removal(const Node::Name& name, Fd content) {
   if (node == nullptr) return;
   nodes_.unbind(name);
   if (!node->names.empty()) return;
+  // CRIU tells deleted files apart by 32 bits of their inode numbers, and takes a larger one for a new file each time.
+  node->removal = --last_removal_;
   node->removed = true;
   link_.forget_reads(node->id);
   if (!content) return;

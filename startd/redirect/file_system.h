@@ -77,6 +77,7 @@ class FileSystem {
   struct Looks {
     std::uint64_t inode_number = 0;
     std::optional<mode_t> mode;
+    std::string path;
   };
 
   Result<Node*> node_of(NodeId id);
@@ -89,8 +90,9 @@ class FileSystem {
   Status pin(Node& node);
   void unpin_writable(Node& node);
   void drop_local(Node& node);
-  Entry stand_in_folder(const Node::Name& name, const std::string& path);
+  Entry stand_in(const Node::Name& name, const std::string& path, const std::string& target = {});
   Result<Fd> fetch(const Node& node, bool& local_failure);
+  void recall_name(const Node& node);
   Result<Fd> rescue(const Node::Name& name);
   std::string other_name(const Node::Name& name);
   void note_removal(const Node::Name& name, Fd content);
@@ -106,6 +108,7 @@ class FileSystem {
   std::set<std::string> restored_folders_;             // On the way to those.
   std::map<std::uint64_t, Looks> restored_looks_;      // By id.
   std::set<std::uint64_t> restored_inode_numbers_;
+  std::uint32_t last_removal_ = 0;
 };
 
 }  // namespace gleaner::startd

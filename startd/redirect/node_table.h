@@ -26,6 +26,7 @@ struct Node {
   bool removed = false;          // By the job.
   bool pinned = false;           // `info` and the content don't change. A writable file is pinned only while open.
   Fd local;                      // While open: the content of a pinned or a removed file.
+  std::uint32_t removal = 0;     // Its inode number, once removed.
   int opens = 0;
   int appending_opens = 0;  // With O_WRONLY and O_APPEND.
   int mappable_opens = 0;   // With O_RDWR, which a shared writable mapping needs.

@@ -15,6 +15,8 @@ namespace gleaner::startd {
 namespace {
 
 constexpr const char* kArchive = "gleaner-local-files";
+// Runtimes and numerical libraries count processors, caches and memory nodes here, and some stop if they can't.
+constexpr const char* kProcessors = "/sys/devices/system";
 
 Status make_dir(const std::string& path, mode_t mode, uid_t owner) {
   if (::mkdir(path.c_str(), 0700) != 0 || ::chown(path.c_str(), owner, owner) != 0 ||
@@ -40,16 +42,34 @@ Result<std::unique_ptr<LocalFiles>> LocalFiles::create(Sandbox& sandbox, const J
   const uid_t root = user.ids->root();
   TRY_ASSIGN(std::string dir, sandbox.make_job_dir("local", {.uid = root, .gid = root}));
   TRY_ASSIGN(const std::string devices, sandbox.make_job_dir("dev", {}));
+  TRY_ASSIGN(const std::string system, sandbox.make_job_dir("system", {.uid = root, .gid = root}));
   if (::mount("dev", devices.c_str(), "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k") != 0) {
     return system_error("mount " + devices);
   }
   std::unique_ptr<LocalFiles> files(
-      new LocalFiles(std::move(dir), devices, {user.account.uid, user.account.gid, root, root}));
+      new LocalFiles(std::move(dir), devices, system, {user.account.uid, user.account.gid, root, root}));
   TRY(files->make_devices());
+  TRY(files->show_processors());
   return files;
 }
 
-LocalFiles::~LocalFiles() { ::umount2(devices_.c_str(), MNT_DETACH); }
+LocalFiles::~LocalFiles() {
+  for (const std::string& mount : {devices_, system_ + "/processors"}) ::umount2(mount.c_str(), MNT_DETACH);
+}
+
+// The sandbox could not leave out by itself whatever a container has mounted further down.
+Status LocalFiles::show_processors() const {
+  const std::string shown = system_ + "/processors";
+  TRY(make_dirs(system_ + kProcessors));
+  TRY(make_dirs(shown));
+  if (!path_exists(kProcessors)) return {};
+  constexpr unsigned long kOnlyToRead = MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC;
+  if (::mount(kProcessors, shown.c_str(), "", MS_BIND, "") != 0 ||
+      ::mount("", shown.c_str(), "", kOnlyToRead, "") != 0) {
+    return system_error("mount " + shown);
+  }
+  return {};
+}
 
 Status LocalFiles::make_devices() const {
   constexpr unsigned kMemoryDevices = 1;
@@ -98,8 +118,11 @@ Status LocalFiles::pack_into(const std::string& images) const {
 }
 
 std::vector<ExternalMount> LocalFiles::mounts(const std::vector<std::string>& served) const {
-  std::vector<ExternalMount> mounts{
-      {"/dev", devices_}, {"/dev/shm", join_path(dir_, "shm")}, {"/dev/gleaner", join_path(dir_, "gleaner")}};
+  std::vector<ExternalMount> mounts{{"/dev", devices_},
+                                    {"/dev/shm", join_path(dir_, "shm")},
+                                    {"/dev/gleaner", join_path(dir_, "gleaner")},
+                                    {"/sys", system_ + "/sys"},
+                                    {kProcessors, system_ + "/processors"}};
   if (!serves_all_of_tmp(served)) mounts.push_back({"/tmp", join_path(dir_, "tmp")});
   return mounts;
 }

@@ -1,5 +1,5 @@
-// startd/starter/local_files.h: the parts of a standard job's root that are this workstation's: a small /dev, and the
-// folders that travel with a checkpoint, which are /tmp, /dev/shm and Gleaner's own /dev/gleaner.
+// startd/starter/local_files.h: the parts of a standard job's root that are this workstation's: a small /dev, what
+// /sys says of its processors, and the folders that travel with a checkpoint: /tmp, /dev/shm and /dev/gleaner.
 // It mounts, so the calling thread must have a mount namespace of its own.
 #pragma once
 
@@ -37,11 +37,12 @@ class LocalFiles {
   std::vector<ExternalMount> mounts(const std::vector<std::string>& served) const;
 
  private:
-  LocalFiles(std::string dir, std::string devices, TreeOwners owners)
-      : dir_(std::move(dir)), devices_(std::move(devices)), owners_(owners) {}
+  LocalFiles(std::string dir, std::string devices, std::string system, TreeOwners owners)
+      : dir_(std::move(dir)), devices_(std::move(devices)), system_(std::move(system)), owners_(owners) {}
   Status make_devices() const;
+  Status show_processors() const;
 
-  std::string dir_, devices_;
+  std::string dir_, devices_, system_;
   TreeOwners owners_;
 };
 

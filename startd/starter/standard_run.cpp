@@ -9,6 +9,7 @@
 #include "base/steps.h"
 #include "base/text.h"
 #include "job/attributes.h"
+#include "job/resumption.h"
 #include "startd/images/images.h"
 #include "startd/redirect/redirected_root.h"
 #include "startd/starter/local_files.h"
@@ -63,6 +64,13 @@ Setback unsaved_files(const Diagnostic& problem) {
   return setback;
 }
 
+// The schedd tries the job on other workstations, and holds it with this code if they do no better.
+pb::RunEnd failed_restore(const Diagnostic& problem) {
+  pb::RunEnd end = end_with({while_trying("restore the job's checkpoint", problem)});
+  end.set_hold_code(static_cast<std::int32_t>(HoldCode::checkpoint_error));
+  return end;
+}
+
 class StandardRun {
  public:
   StandardRun(Run& run, Workbench& bench)
@@ -88,6 +96,7 @@ class StandardRun {
     if (!bench_.workstation.criu) return end_with({{.cause = bench_.workstation.checkpointing_problem}});
     if (const Status made = make_folders(); !made) return end_with({made.error()});
     Result<std::optional<Checkpoint>> checkpoint = fetch_checkpoint();
+    if (!checkpoint && checkpoint.error().code == ENOTSUP) return failed_restore(checkpoint.error());
     if (!checkpoint) return end_with({while_trying("fetch the job's checkpoint", checkpoint.error())});
     reach_step("fetched");
     if (const auto setback = mount_root(*checkpoint)) return end_with(*setback);
@@ -98,7 +107,7 @@ class StandardRun {
     if (!*checkpoint) {
       if (const auto setback = start_afresh()) return end_with(*setback);
     } else if (const Status restored = restore(); !restored) {
-      return end_with({while_trying("restore the job's checkpoint", restored.error())});
+      return failed_restore(restored.error());
     }
     reach_step("restored");
     if (bench_.workstation.sandboxes->settings().idle_priority) run_.processes().lower_session_priority();
@@ -128,15 +137,19 @@ class StandardRun {
     return open_file(images_dir_, O_RDONLY | O_DIRECTORY);
   }
 
+  // The schedd may not have heard of the newest checkpoint.
+  Status check_processor(const Checkpoint& checkpoint) const {
+    const auto lacking = job::lacking_for(checkpoint.facts.platform, bench_.workstation.abilities);
+    if (lacking.empty()) return {};
+    return Diagnostic{.cause = "this workstation's processor lacks " + printable(join(lacking, " ")), .code = ENOTSUP};
+  }
+
   // Downloads the newest checkpoint that is signed and whole.
   Result<std::optional<Checkpoint>> fetch_checkpoint() {
     TRY_ASSIGN(std::vector<Checkpoint> checkpoints, images_.list());
     for (Checkpoint& checkpoint : checkpoints) {
       if (checkpoint.usable) {
-        if (checkpoint.facts.platform != checkpoint_platform()) {
-          return Diagnostic{.cause = fmt::format("it was made on {}, and this workstation is {}",
-                                                 checkpoint.facts.platform, checkpoint_platform())};
-        }
+        TRY(check_processor(checkpoint));
         TRY_ASSIGN(const Fd dir, make_empty_images_dir());
         checkpoint.usable = images_.download(checkpoint, dir.get());
       }
@@ -192,7 +205,8 @@ class StandardRun {
   }
 
   CriuJob criu_job() const {
-    return {images_dir_, criu_dir_, local_->mounts(root_->under_tmp()), sandbox_.cgroup(), run_.cancel_event()};
+    return {images_dir_,    criu_dir_,         local_->mounts(root_->under_tmp()),
+            user_.inner_id, sandbox_.cgroup(), run_.cancel_event()};
   }
 
   Status restore() {
@@ -201,7 +215,8 @@ class StandardRun {
     TRY(local_->unpack_from(images_dir_));
     TRY_ASSIGN(Pipe reports, make_report_pipe(user_));
     const Restore restore{.root = mount_point_,
-                          .ids = {{0, user_.ids->root()}, {user_.inner_id, user_.ids->job()}},
+                          .host_root = user_.ids->root(),
+                          .host_job = user_.ids->job(),
                           .old_pipe = facts.report_pipe,
                           .new_pipe = reports.write.get()};
     TRY_ASSIGN(Child init, bench_.workstation.criu->restore(criu_job(), restore));
@@ -280,19 +295,27 @@ class StandardRun {
     reach_step("frozen");
     run_.measure();
     TRY(make_empty_images_dir());
-    const Status dumped = bench_.workstation.criu->dump(criu_job(), run_.processes().init_pid());
+    FileSnapshot snapshot;
+    const Status dumped = bench_.workstation.criu->dump(criu_job(), run_.processes().init_pid(), [&]() -> Status {
+      TRY_ASSIGN(snapshot, save_files());
+      return {};
+    });
     run_.restate_freezer();
     TRY(dumped);
     TRY(await_freeze());  // CRIU thaws the cgroup for its own work, and freezes it again before it lets go.
+    reach_step("captured");
+    return CheckpointFacts{snapshot.epoch, std::move(snapshot.state),
+                           bench_.workstation.abilities.get_string(attr::kCheckpointPlatform).value_or("")};
+  }
+
+  Result<FileSnapshot> save_files() {
     reach_step("dumped");
     struct stat pipe{};
     if (::fstat(run_.processes().end_event(), &pipe) != 0) return system_error("look at a pipe");
     TRY((SandboxFacts{user_.inner_id, pipe.st_ino}.write(images_dir_)));
     TRY(local_->pack_into(images_dir_));
     reach_step("packed");
-    TRY_ASSIGN(FileSnapshot snapshot, root_->snapshot());
-    reach_step("captured");
-    return CheckpointFacts{snapshot.epoch, std::move(snapshot.state), checkpoint_platform()};
+    return root_->snapshot();
   }
 
   Status store(const CheckpointFacts& facts) {

@@ -9,6 +9,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "job/attributes.h"
+#include "job/resumption.h"
+#include "startd/criu/platform.h"
 #include "startd/starter/shared.h"
 #include "startd/transfer/transfer.h"
 
@@ -120,7 +122,10 @@ Status open_checkpointing(const config::Config& config, Workstation::Shared& sha
     return {};
   }
   shared.criu = std::move(*criu);
-  shared.abilities.set("CheckpointPlatform", checkpoint_platform());
+  const Result<Platform> platform = find_platform(split(config.text("IGNORED_CPU_FEATURES")));
+  if (!platform) return config.problem("IGNORED_CPU_FEATURES", platform.error().cause, platform.error().remedy);
+  shared.abilities.set(attr::kCheckpointPlatform, platform->words);
+  shared.abilities.set(attr::kCheckpointPlatformV1, platform->version_1);
   TRY_ASSIGN(const std::uint64_t limit, cache_bytes(config, "CONTENT_CACHE_MB"));
   TRY_ASSIGN(shared.contents,
              ContentCache::open(join_path(shared.sandboxes->settings().execute_dir, "contents"), limit));

@@ -1,0 +1,1 @@
+gleaner_test(programs LINK gleaner_test_pool)

@@ -1,0 +1,2 @@
+main: main.o first.o second.o
+first.o second.o: step.h
