@@ -1,6 +1,7 @@
 // A standard run: the job starts or resumes with the submit host's files as its root, and leaves by a checkpoint.
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <thread>
 
@@ -53,6 +54,19 @@ struct SandboxFacts {
 Diagnostic while_trying(std::string_view action, Diagnostic problem) {
   problem.cause = fmt::format("cannot {}: {}", action, problem.cause);
   return problem;
+}
+
+bool is_nearly_full(const std::string& dir) {
+  constexpr std::uint64_t kLeastRoom = std::uint64_t{1} << 20;
+  struct statvfs disk{};
+  return ::statvfs(dir.c_str(), &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < kLeastRoom;
+}
+
+// The workstation may well be to blame, and to call the job finished would delete its checkpoints.
+Setback failure_on_full_disk(const Exit& exit) {
+  return {{fmt::format("the job {}, and the workstation's disk is full, which holds its /tmp", exit.describe()),
+           "release the job, which then goes back to its last checkpoint"},
+          HoldCode::checkpoint_error};
 }
 
 Setback unsaved_files(const Diagnostic& problem) {
@@ -256,7 +270,9 @@ class StandardRun {
     reach_step("exited");
     const Status durable = root_->finish();
     reach_step("files-saved");
-    return durable ? exited(*ending) : end_with(unsaved_files(durable.error()));
+    if (!durable) return end_with(unsaved_files(durable.error()));
+    if (!ending->exit.success() && is_nearly_full(local_->dir())) return end_with(failure_on_full_disk(ending->exit));
+    return exited(*ending);
   }
 
   // No later checkpoint could be made, and no result would count.
@@ -301,6 +317,8 @@ class StandardRun {
       return {};
     });
     run_.restate_freezer();
+    // CRIU has no room to log that.
+    if (!dumped && is_nearly_full(criu_dir_)) return Diagnostic{.cause = "this workstation's disk is full"};
     TRY(dumped);
     TRY(await_freeze());  // CRIU thaws the cgroup for its own work, and freezes it again before it lets go.
     reach_step("captured");

@@ -1,4 +1,4 @@
-gleaner_test(power_cuts LINK gleaner_test_pool gleaner_test_trees gleaner_wire)
+gleaner_test(power_cuts LINK gleaner_test_pool gleaner_test_trees gleaner_wire gleaner_images_pb)
 
 # As a user's own program would be: dynamically linked, and without sanitizers.
 add_executable(churn job/churn.cpp)

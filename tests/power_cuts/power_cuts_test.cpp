@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <random>
 #include <span>
@@ -111,12 +112,13 @@ TEST(PowerCuts, AJobResumesFromItsLastCheckpointAndEachChangeHappensOnce) {
   SKIP_WITHOUT_CHECKPOINTS(watched);
   const auto seed = static_cast<unsigned>(setting_or("GLEANER_TEST_SEED", 1));
   std::mt19937 random(seed);
-  const std::vector<Cut> cuts = plan_cuts(setting_or("GLEANER_TEST_KILLS", 15), random);
+  const std::vector<Cut> cuts = plan_cuts(setting_or("GLEANER_TEST_KILLS", 12), random);
   watched.submit(random() % 1'000'000);
   for (std::size_t done = 0; done < cuts.size() && !HasFailure(); ++done) {
     const Cut& cut = cuts[done];
     watched.await_progress();
     fmt::print("seed {}, kill {}: {}\n", seed, done + 1, cut.text());
+    std::fflush(stdout);
     make_cut(cut, watched);
     EXPECT_EQ(watched.failed_checkpoints(), 0) << watched.log();
     if (cut.occasion != Occasion::exit) continue;

@@ -161,8 +161,8 @@ void WatchedPool::ask_for_checkpoint() const { pool_->output({"condor_checkpoint
 
 void WatchedPool::evict(const std::string& tool) {
   pool_->output({tool, job_});
-  running_ = false;
-  leaving_ = may_begin_run_ = true;
+  leaving_ = true;
+  expect_new_run();
 }
 
 void WatchedPool::checkpoint() {
@@ -172,7 +172,10 @@ void WatchedPool::checkpoint() {
 
 void WatchedPool::crash(const std::string& name) {
   pool_->crash(name);
-  if (name != "ws1") return;
+  if (name == "ws1") expect_new_run();
+}
+
+void WatchedPool::expect_new_run() {
   running_ = false;
   may_begin_run_ = true;
 }

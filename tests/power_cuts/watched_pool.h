@@ -31,6 +31,7 @@ class WatchedPool {
   void submit(unsigned seed, const std::string& more = {}, const std::string& parent = {});
   const std::string& job() const { return job_; }
   std::string job_spool() const;
+  TreeListing files() const { return describe_tree(folder_ + "/work", true); }
   std::string log() const { return pool_->read(log_); }
   int logged(job::EventCode code) const;
 
@@ -48,7 +49,7 @@ class WatchedPool {
   void checkpoint();
   void crash(const std::string& name);
   // For when the test does something else that ends the run, or that makes the newest checkpoint unusable.
-  void expect_new_run() { may_begin_run_ = true; }
+  void expect_new_run();
   void expect_fallback() { committed_.pop_back(); }
 
   int commits() const { return static_cast<int>(committed_.size()) - 1; }
@@ -69,7 +70,6 @@ class WatchedPool {
   std::optional<Step> next_step();
   void observe(const std::string& step);
   void check_rollback();
-  TreeListing files() const { return describe_tree(folder_ + "/work", true); }
 
   TempDir scratch_;
   Fd listener_;

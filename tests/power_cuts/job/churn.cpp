@@ -154,6 +154,8 @@ class Churn {
     std::string name = "/tmp/churn-XXXXXX";
     const int file = checked(::mkstemp(name.data()), "scratch");
     checked(::unlink(name.c_str()), "scratch");
+    const std::string filling(2 * kLargestFile, '.');  // So that it needs no more room later.
+    checked(::write(file, filling.data(), filling.size()), "scratch");
     return file;
   }();
   unsigned char* mapped_ = nullptr;
