@@ -38,6 +38,7 @@ struct Outbox {
   // These promise nothing about the queue, so they go at once.
   std::vector<std::pair<std::string, pb::ToWorkstation>> echoes;
   std::vector<pb::Answer> answers;
+  std::vector<job::JobId> failed_restores;  // To be judged against the pool's workstations.
 
   pb::ToShadow& to_shadow(uid_t user) { return shadows.emplace_back(user, pb::ToShadow()).second; }
   pb::ToWorkstation& to_workstation(const std::string& host) {

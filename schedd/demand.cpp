@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "classad/codec.h"
 #include "classad/match.h"
+#include "job/resumption.h"
 
 namespace gleaner::schedd {
 namespace {
@@ -47,8 +48,14 @@ void Demand::set_significant(std::vector<classad::Name> names) {
 }
 
 std::set<classad::Name> Demand::visible_names(const classad::ClassAd& ad) const {
-  std::set<classad::Name> names{attr::kRequirements, attr::kRank,        attr::kOwner,
-                                attr::kUser,         attr::kJobUniverse, kLastFailedMachine};
+  std::set<classad::Name> names{attr::kRequirements,
+                                attr::kRank,
+                                attr::kOwner,
+                                attr::kUser,
+                                attr::kJobUniverse,
+                                kLastFailedMachine,
+                                attr::kLastCheckpointPlatform,
+                                attr::kRestoreFailedOn};
   names.insert(significant_.begin(), significant_.end());
   const classad::ClassAd whole = ad.flattened();
   for (const classad::Attribute& attribute : whole) {
@@ -74,6 +81,12 @@ Shape& Demand::shape_of(const classad::ClassAd& ad, const std::set<classad::Name
   }
   std::string key = fmt::format("{}\n{}", user, classad::encode(visible));
   if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
+  if (std::vector<classad::Expr> clauses = job::resumption_clauses(ad); !clauses.empty()) {
+    const classad::Expr* own = ad.find(attr::kRequirements);
+    clauses.push_back(own != nullptr ? *own : classad::Expr());
+    for (classad::Expr& clause : clauses) clause = classad::Expr::parentheses(clause);
+    visible.set(attr::kRequirements, classad::Expr::chain(classad::Op::logical_and, std::move(clauses)));
+  }
   const std::uint64_t id = ++last_id_;
   Shape& shape = shapes_[id] = {id, user, std::move(key), std::move(visible)};
   by_key_[shape.key] = &shape;

@@ -6,6 +6,7 @@
 
 #include "classad/codec.h"
 #include "classad/match.h"
+#include "job/resumption.h"
 #include "wire/convert.h"
 #include "wire/stream.h"
 
@@ -94,7 +95,7 @@ void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
   // A match is only advice, so both sides' requirements are tried again on the ads as they now are.
   if (shape != nullptr && slot && offer.claim() != 0 && !claims_.contains(ClaimId{offer.claim()}) &&
       offer.key().size() == wire::kClaimKeyBytes && slot->get_string(attr::kName).value_or("").ends_with("@" + host) &&
-      classad::matches(shape->first().ad, *slot)) {
+      classad::matches(shape->first().ad, *slot) && job::can_resume(shape->first().ad, *slot)) {
     Claim fresh{.slot = std::move(*slot), .taken = context_.now.boot, .shape = shape->key};
     fresh.stored.set_id(offer.claim());
     fresh.stored.set_host(host);

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "classad/codec.h"
 #include "job/events.h"
+#include "job/resumption.h"
 #include "schedd/mail.h"
 #include "wire/convert.h"
 
@@ -177,6 +178,7 @@ void Queue::release(Job& job, const std::string& reason) {
     if (job.ad.contains(now)) job.ad.set(now, classad::Expr());  // Its cluster was submitted on hold.
   }
   job.ad.set(attr::kReleaseReason, bounded(reason));
+  job.ad.erase(attr::kRestoreFailedOn);
   job.failures = 0;
   job.not_before = 0;
   set_status(job, JobStatus::idle);

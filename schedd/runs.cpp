@@ -6,9 +6,11 @@
 
 #include "base/text.h"
 #include "classad/codec.h"
+#include "job/resumption.h"
 #include "job/schedule.h"
 #include "job/substitution.h"
 #include "schedd/accounting.h"
+#include "schedd/failed_restores.h"
 #include "schedd/mail.h"
 #include "wire/convert.h"
 
@@ -128,6 +130,7 @@ void Runs::executing(Job& job, const pb::Executing& report) {
   if (again) return;
   job.add(attr::kNumJobStarts);
   if (report.from_checkpoint()) job.add(attr::kNumRestarts);
+  job.ad.erase(attr::kRestoreFailedOn);
   job.ad.set(attr::kJobCurrentStartExecutingDate, context_.now.wall);
   if (run.abandoned()) return;
   queue_.log(job, [&] {
@@ -163,7 +166,7 @@ void Runs::checkpointed(Job& job, const pb::Checkpointed& report) {
   job.add(attr::kNumCkpts);
   job.ad.set(attr::kLastCkptTime, now);
   job.ad.erase(kUncommittedSuspensionTime);
-  if (!report.platform().empty()) job.ad.set("LastCheckpointPlatform", bounded(report.platform()));
+  if (!report.platform().empty()) job.ad.set(attr::kLastCheckpointPlatform, bounded(report.platform()));
   queue_.log(job, [&] {
     return job::checkpointed_event(job.id, now, usage_of(*job.run, now),
                                    static_cast<std::int64_t>(report.image_bytes()));
@@ -262,6 +265,7 @@ void Runs::exited(Job& job, const pb::StoredRun& run) {
   const job::RunUsage usage = usage_of(run, run.ended());
   job.failures = 0;
   job.ad.erase(kLastFailedMachine);
+  job.ad.erase(attr::kLastCheckpointPlatform);
   job.add(attr::kNumJobCompletions);
   queue_.discard_spool(job);  // Should it run again, it starts from the beginning.
   const Verdict verdict = exit_verdict(job);
@@ -314,6 +318,9 @@ void Runs::failed(Job& job, const pb::StoredRun& run) {
     return job::shadow_exception_event(job.id, now, fmt::format("Error from {}: {}", run.host(), reason),
                                        usage_of(run, run.ended()));
   });
+  if (run.end().hold_code() == static_cast<int>(HoldCode::checkpoint_error)) {
+    note_failed_restore(queue_, context_.outbox, job, slot.substr(slot.find('@') + 1), reason);
+  }
 }
 
 }  // namespace gleaner::schedd

@@ -5,6 +5,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "job/resumption.h"
+#include "schedd/failed_restores.h"
 #include "schedd/tool_session.h"
 #include "wire/convert.h"
 
@@ -54,6 +56,8 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
                         pb::ToCollector message;
                         message.mutable_subscribe()->add_types(pb::AD_TYPE_NEGOTIATOR);
                         publisher_.send(std::move(message));
+                        // A collector that has just started lacks workstations, so these jobs stay idle.
+                        failed_restores_.clear();
                       },
                   .synchronised = [this] { daemon_.ready(); },
                   .message = [this](const pb::FromCollector& message) { collector_said(message); }}),
@@ -169,7 +173,32 @@ Status Server::peek(const Job& job, const pb::Peek& peek, PeekReply reply) {
   return {};
 }
 
+void Server::ask_for_workstations() {
+  listed_workstations_.clear();
+  pb::ToCollector message;
+  pb::AdQuery& query = *message.mutable_query();
+  query.set_type(pb::AD_TYPE_MACHINE);
+  query.set_constraint("HasCheckpointing && DynamicSlot =!= true");
+  for (const classad::Name& name : {attr::kMachine, attr::kCheckpointPlatform, attr::kCheckpointPlatformV1}) {
+    query.add_projection(name.str());
+  }
+  publisher_.send(std::move(message));
+}
+
+void Server::take_workstations(const pb::AdBatch& batch) {
+  for (const std::string& bytes : batch.ads()) {
+    if (auto ad = wire::decode_ad(bytes)) listed_workstations_.push_back(std::move(*ad));
+  }
+  if (!batch.last()) return;
+  enter();
+  const std::vector<classad::ClassAd> listed = std::exchange(listed_workstations_, {});
+  for (const JobId id : std::exchange(failed_restores_, {})) {
+    if (Job* job = queue_.find(id)) hold_unless_another_can_restore(queue_, *job, listed);
+  }
+}
+
 void Server::collector_said(const pb::FromCollector& message) {
+  if (message.has_ads()) return take_workstations(message.ads());
   for (const pb::AdChange& change : message.changes().changes()) {
     const auto ad = wire::decode_ad(change.attributes());
     const auto names = ad ? ad->get_string("SignificantAttributes") : std::nullopt;
@@ -201,6 +230,10 @@ void Server::turn() {
     pb::ToCollector message;
     *message.mutable_answer() = std::move(answer);
     publisher_.send(std::move(message));
+  }
+  for (const JobId id : std::exchange(context_.outbox.failed_restores, {})) {
+    if (failed_restores_.empty()) ask_for_workstations();
+    failed_restores_.insert(id);
   }
   for (const auto& [host, message] : std::exchange(context_.outbox.echoes, {})) {
     if (const auto found = workstations_.find(host); found != workstations_.end()) found->second->link->send(message);

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "schedd/committer.h"
 #include "schedd/dispatcher.h"
@@ -53,6 +54,8 @@ class Server {
   void workstation_said(Workstation& workstation, const wire::Frame& frame);
   void workstation_closed(Workstation& workstation, const std::string& reason);
   void collector_said(const pb::FromCollector& message);
+  void ask_for_workstations();
+  void take_workstations(const pb::AdBatch& batch);
   void reconfigure();
 
   void turn();
@@ -73,6 +76,9 @@ class Server {
   std::map<const Workstation*, WorkstationPtr> unproven_;
   std::map<std::string, WorkstationPtr> workstations_;
   std::uint64_t last_peek_ = 0;
+  // The jobs that wait for the collector's list of workstations that can checkpoint, and that list so far.
+  std::set<JobId> failed_restores_;
+  std::vector<classad::ClassAd> listed_workstations_;
 
   wire::Soon turn_;
   wire::Timer deadline_, summary_timer_;

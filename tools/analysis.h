@@ -40,7 +40,7 @@ struct Analysis {
   std::string sentence;  // "Job 2.0 is idle because ...", on one line.
   std::string remedy;    // May be empty.
   MachineCounts machines;
-  std::vector<Clause> clauses;  // Of the job's Requirements, and then of requests that those leave out.
+  std::vector<Clause> clauses;  // Of the job's Requirements, then of other requests, then of its checkpoint.
 };
 
 // `jobs_ahead` counts the submitter's own idle jobs that come first.

@@ -8,6 +8,7 @@
 #include "classad/match.h"
 #include "config/lines.h"
 #include "job/attributes.h"
+#include "job/resumption.h"
 #include "tools/listing.h"
 
 namespace gleaner::tools {
@@ -150,6 +151,26 @@ Diagnostic explain_no_checkpointing(const Candidates& slots) {
   return why;
 }
 
+// `suiting` meet the job's other requirements.
+Diagnostic explain_other_processor(const ClassAd& job, const Candidates& suiting) {
+  const std::string platform = text_of(job, attr::kLastCheckpointPlatform);
+  const auto lacking = [&](const WholeSlot* slot) { return job::lacking_for(platform, slot->ad); };
+  const WholeSlot* nearest = std::ranges::min(suiting, {}, [&](const WholeSlot* slot) { return lacking(slot).size(); });
+  const std::string host = text_of(job, attr::kLastRemoteHost);
+  return {
+      fmt::format("its checkpoint needs a processor that no machine that suits it has: the nearest, {}, lacks {}",
+                  printable(nearest->machine), shortened(join(lacking(nearest), " "))),
+      fmt::format("wait for {}, or submit the job again to start it afresh",
+                  host.empty() ? "such a machine" : printable(host.substr(host.find('@') + 1)) + " or one like it")};
+}
+
+Diagnostic explain_failed_restores(const ClassAd& job) {
+  return {
+      fmt::format("it failed to resume on {}, and no other machine suits it ({})",
+                  shortened(text_of(job, attr::kRestoreFailedOn)), printable(text_of(job, attr::kLastRestoreFailure))),
+      fmt::format("to try there again, `condor_hold {0}` and `condor_release {0}`", id_of(job).text())};
+}
+
 }  // namespace
 
 std::string machines(int count) { return fmt::format("{} machine{}", count, count == 1 ? "" : "s"); }
@@ -185,6 +206,7 @@ std::vector<Expr> clauses_of(const ClassAd& job, const std::vector<WholeSlot>& s
     clauses.push_back(
         Expr::binary(Op::greater_equal, Expr::select(Expr::attribute("TARGET"), resource), Expr::attribute(request)));
   }
+  for (Expr& clause : job::resumption_clauses(job)) clauses.push_back(std::move(clause));
   return clauses;
 }
 
@@ -239,7 +261,10 @@ Diagnostic explain_rejection(const ClassAd& job, const std::vector<Expr>& clause
 
   const std::string clause = with_wanted_value(*culprit, job);
   const std::string rewrite = "change the job's requirements";
-  const std::vector<Name> read = classad::references(*culprit, job).target;
+  const classad::References used = classad::references(*culprit, job);
+  const std::vector<Name>& read = used.target;
+  if (has(used.mine, attr::kLastCheckpointPlatform)) return explain_other_processor(job, left);
+  if (has(used.mine, attr::kRestoreFailedOn)) return explain_failed_restores(job);
   if (alone && has(read, attr::kHasCheckpointing)) return explain_no_checkpointing(all);
   if (alone && read.empty()) return {fmt::format("its requirement {} holds on no machine", clause), rewrite};
 

@@ -19,7 +19,8 @@ struct WholeSlot {
 // All but the dynamic slots.
 std::vector<WholeSlot> whole_slots(Slots slots);
 
-// The clauses of the job's Requirements, and one for each resource that it requests and those do not mention.
+// The clauses of the job's Requirements, one for each resource that it requests and those do not mention, and those of
+// its checkpoint.
 std::vector<classad::Expr> clauses_of(const classad::ClassAd& job, const std::vector<WholeSlot>& slots);
 bool meets_all(const std::vector<classad::Expr>& clauses, const classad::ClassAd& job, const classad::ClassAd& slot);
 

@@ -6,6 +6,7 @@
 #include "classad/match.h"
 #include "classad/print.h"
 #include "job/attributes.h"
+#include "job/resumption.h"
 #include "tools/analysis.h"
 #include "tools/job_views.h"
 #include "tools/pool_access.h"
@@ -85,8 +86,9 @@ Result<std::string> explain_absence(wire::ScheddClient& schedd, job::JobId id) {
 // Jobs with the same key wait for the same reason.
 std::string analysis_key(const ClassAd& job) {
   const classad::Expr* requirements = job.find(attr::kRequirements);
-  return fmt::format("{} {} {} {}", id_of(job).cluster, number_of(job, attr::kJobStatus),
-                     text_of(job, attr::kHoldReason),
+  return fmt::format("{} {} {} {} {} {}", id_of(job).cluster, number_of(job, attr::kJobStatus),
+                     text_of(job, attr::kHoldReason), text_of(job, attr::kLastCheckpointPlatform),
+                     text_of(job, attr::kRestoreFailedOn),
                      requirements ? classad::to_string(classad::flatten(*requirements, job)) : "");
 }
 
