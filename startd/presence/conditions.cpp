@@ -1,8 +1,12 @@
 #include "startd/presence/conditions.h"
 
+#include <cmath>
+
 #include "job/attributes.h"
 
 namespace gleaner::startd {
+
+double to_hundredths(double value) { return std::round(100 * value) / 100; }
 
 Conditions Conditions::after(std::int64_t seconds) const {
   Conditions later = *this;
@@ -10,6 +14,14 @@ Conditions Conditions::after(std::int64_t seconds) const {
   later.console_idle += seconds;
   if (cpu_busy_time) *later.cpu_busy_time += seconds;
   return later;
+}
+
+bool Conditions::is_news_after(const Conditions& published) const {
+  constexpr double kNotableLoad = 0.25;
+  return keyboard_idle < published.keyboard_idle || console_idle < published.console_idle ||
+         std::abs(owner_load - published.owner_load) >= kNotableLoad ||
+         std::abs(job_load - published.job_load) >= kNotableLoad || memory_is_short != published.memory_is_short ||
+         on_battery != published.on_battery || sources != published.sources || problem != published.problem;
 }
 
 classad::ClassAd Conditions::to_ad(UnixTime now) const {

@@ -12,6 +12,9 @@ namespace gleaner::startd {
 
 inline const classad::Name kCondorLoadAvg{"CondorLoadAvg"};
 
+// Loads are given to this precision.
+double to_hundredths(double value);
+
 struct Conditions {
   std::int64_t keyboard_idle = 0, console_idle = 0;
   double owner_load = 0, job_load = 0;  // In cores. The latter is all of Gleaner's work.
@@ -24,6 +27,8 @@ struct Conditions {
 
   // As they will be if nobody comes.
   Conditions after(std::int64_t seconds) const;
+  // Whether the pool should hear of these now, if it last heard of those.
+  bool is_news_after(const Conditions& published) const;
   // With the clock's attributes. What is unknown is left out.
   classad::ClassAd to_ad(UnixTime now) const;
 };

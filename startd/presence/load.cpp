@@ -39,8 +39,6 @@ bool is_short_of_memory(const LoadReading& reading) {
   return percent_left < 2 || (percent_left < 10 && reading.memory_pressure >= 10);
 }
 
-double to_hundredths(double value) { return std::round(100 * value) / 100; }
-
 }  // namespace
 
 Result<LoadReading> read_load(const PresenceSettings& settings, pid_t master) {

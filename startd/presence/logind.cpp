@@ -84,7 +84,7 @@ void Logind::prepare(const Bus::Value& starting, const char* reason) {
   if (std::exchange(leaving_, true)) return;
   log::info("{}, and logind allows {} seconds to hand jobs back", reason, whole_seconds(allowed_));
   // A job that is killed now runs elsewhere at once. One that sleeps here waits out its lease.
-  deadline_.after(allowed_ - std::min<Duration>(allowed_ / 10, 2s), [this] { handlers_.out_of_time(); });
+  deadline_.after(allowed_ - std::min<Duration>(allowed_ / 10, 2s), [this, reason] { handlers_.out_of_time(reason); });
   handlers_.leaving(reason);
   set_working(working_);
 }

@@ -11,7 +11,7 @@ class Logind {
  public:
   struct Handlers {
     std::function<void(std::string reason)> leaving;
-    wire::Callback out_of_time;  // logind is about to stop waiting.
+    std::function<void(std::string reason)> out_of_time;  // logind is about to stop waiting.
     wire::Callback returned;
   };
 
