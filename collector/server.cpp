@@ -77,7 +77,14 @@ void Server::close(LinkId id) {
   if (!caller.empty() && --links_by_caller_[caller] == 0) links_by_caller_.erase(caller);
   subscribers_.erase(id);
   reading_.erase(id);
+  const bool was_workstation = found->second.source.peer.has(Role::workstation);
   clients_.erase(found);
+  for (auto at = was_workstation ? clients_.begin() : clients_.end(); at != clients_.end(); ++at) {
+    Client& asker = at->second;
+    if (!asker.errand || asker.errand->workstation != id) continue;
+    asker.link->refuse({"the workstation went away before it answered", "try again"},
+                       std::exchange(asker.errand, std::nullopt)->request);
+  }
   announce_removal(store_.drop_link(id));
 }
 
@@ -109,6 +116,11 @@ Status Server::handle(Client& client, pb::ToCollector& request, std::uint64_t id
       return relay_match(client, *request.mutable_match());
     case pb::ToCollector::kAnswer:
       return relay_answer(client, *request.mutable_answer());
+    case pb::ToCollector::kCommand:
+      return relay_command(client, *request.mutable_command(), id);
+    case pb::ToCollector::kOutcome:
+      relay_outcome(client, request.outcome());
+      return {};
     case pb::ToCollector::kReschedule: {
       const wire::Peer& peer = client.source.peer;
       if (!peer.uid && !peer.has(Role::submit) && !peer.has(Role::manager)) {
@@ -189,8 +201,8 @@ Status Server::relay_match(Client& client, pb::Match& match) {
   const Store::Entry* slot = store_.find({pb::AD_TYPE_MACHINE, match.slot()});
   const Store::Entry* demand = store_.find({pb::AD_TYPE_DEMAND, match.demand()});
   pb::FromCollector message;
-  if (slot && slot->link && demand) {
-    match.set_demand_ad(classad::encode(demand->ad));
+  if (slot && slot->link && (demand || match.count() == 0)) {
+    if (demand) match.set_demand_ad(classad::encode(demand->ad));
     *message.mutable_match() = std::move(match);
     clients_.at(*slot->link).link->send(message);
     return {};
@@ -213,6 +225,35 @@ Status Server::relay_answer(const Client& client, pb::Answer& answer) {
   *message.mutable_answer() = std::move(answer);
   tell_negotiators(message);
   return {};
+}
+
+Status Server::relay_command(Client& client, pb::Command& command, std::uint64_t id) {
+  if (!is_administrator(client)) {
+    return forbidden("only the pool's administrators may command a workstation",
+                     "run it as a user listed in QUEUE_SUPER_USERS; a machine's own owner can use `gleaner owner`");
+  }
+  if (client.errand) return Diagnostic{"a command is already waiting on this link", "read its answer first"};
+  const Store::Entry* host = store_.find({pb::AD_TYPE_MASTER, command.host()});
+  if (!host || !host->link) {
+    return Diagnostic{fmt::format("the workstation {} is not in the pool", printable(command.host())),
+                      "`condor_status -master` lists those that are"};
+  }
+  client.errand = {*host->link, id};
+  command.set_ticket(static_cast<std::uint64_t>(client.source.link));
+  pb::FromCollector message;
+  *message.mutable_command() = std::move(command);
+  clients_.at(*host->link).link->send(message);
+  return {};
+}
+
+void Server::relay_outcome(const Client& workstation, const pb::Outcome& outcome) {
+  const auto asker = clients_.find(LinkId{outcome.ticket()});
+  if (asker == clients_.end()) return;
+  Client& client = asker->second;
+  if (!client.errand || client.errand->workstation != workstation.source.link) return;
+  const std::uint64_t id = std::exchange(client.errand, std::nullopt)->request;
+  if (outcome.refusal().empty()) return send_done(*client.link, id);
+  client.link->refuse({printable(outcome.refusal()), printable(outcome.remedy())}, id);
 }
 
 void Server::tell_negotiators(const pb::FromCollector& message) {

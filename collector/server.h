@@ -33,6 +33,11 @@ class Server {
   Status advertise_self(const std::string& host, const classad::ClassAd& ad);
 
  private:
+  // A command that a workstation has still to answer.
+  struct Errand {
+    LinkId workstation{};
+    std::uint64_t request = 0;
+  };
   struct Client {
     Source source;
     std::string caller;  // For the log and for counting links. Empty until the peer is known.
@@ -40,6 +45,7 @@ class Server {
     std::deque<std::pair<std::uint64_t, Query>> queries;  // With their requests' ids.
     std::optional<Subscription> subscription;
     std::uint64_t subscription_id = 0;
+    std::optional<Errand> errand;
     bool is_schedd = false;
     bool refusal_logged = false;
   };
@@ -54,6 +60,8 @@ class Server {
   Status subscribe(Client& client, const pb::Subscribe& request, std::uint64_t id);
   Status relay_match(Client& client, pb::Match& match);
   Status relay_answer(const Client& client, pb::Answer& answer);
+  Status relay_command(Client& client, pb::Command& command, std::uint64_t id);
+  void relay_outcome(const Client& workstation, const pb::Outcome& outcome);
   bool is_administrator(const Client& client) const;
 
   void announce(const pb::AdChange& change);

@@ -15,6 +15,7 @@
 #include "config/detect.h"
 #include "config/knobs.h"
 #include "config/lines.h"
+#include "config/overlay.h"
 #include "config/review.h"
 #include "config/templates.h"
 
@@ -76,7 +77,23 @@ class Loader {
     if (!scope.local_name.empty()) predefine("LOCALNAME", scope.local_name);
   }
 
+  explicit Loader(const Config& base) : state_(std::make_shared<Config::State>(*base.state_)), config_(state_) {}
+
   const Config& config() const { return config_; }
+
+  // What the statement assigns is assigned under our most particular prefix too.
+  Status read_last_word(std::string statement, const std::string& file) {
+    const Macros::Table before = state_->macros.table();
+    TRY(read_text(std::move(statement), file));
+    const std::string prefix = prefixes_of(state_->scope).front() + ".";
+    for (const auto& [name, macro] : Macros::Table(state_->macros.table())) {
+      const auto old = before.find(name);
+      if (old != before.end() && old->second.value == macro.value && old->second.place.file == macro.place.file)
+        continue;
+      TRY(state_->macros.define(prefix + name, macro.value, macro.place));
+    }
+    return {};
+  }
 
   Status read_text(std::string text, const std::string& file) {
     StatementReader reader(state_->macros);
@@ -268,6 +285,12 @@ Result<Config> Config::from_text(std::string_view text, const Scope& scope) {
   Loader loader(scope);
   TRY(loader.read_text(std::string(text), "condor_config"));
   TRY(loader.read_local_sources());
+  return loader.finish();
+}
+
+Result<Config> overlaid(const Config& base, std::string_view statements, const std::string& source) {
+  Loader loader(base);
+  for (std::string& statement : split(statements, "\n")) TRY(loader.read_last_word(std::move(statement), source));
   return loader.finish();
 }
 

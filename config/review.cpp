@@ -47,13 +47,9 @@ constexpr Default kTimers[] = {
 };
 
 constexpr Default kOtherDefaults[] = {
-    {"DEFAULT_PRIO_FACTOR", "1000"},
-    {"MaxJobRetirementTime", "0"},
-    {"PREEMPTION_REQUIREMENTS", "False"},
-    {"PRIORITY_HALFLIFE", "86400"},
-    {"RELEASE_DIR", "/usr"},
-    {"WANT_HOLD", "False"},
-    {"LOCK", "$(LOG)"},
+    {"DEFAULT_PRIO_FACTOR", "1000"}, {"PREEMPTION_REQUIREMENTS", "False"},
+    {"PRIORITY_HALFLIFE", "86400"},  {"RELEASE_DIR", "/usr"},
+    {"WANT_HOLD", "False"},          {"LOCK", "$(LOG)"},
 };
 
 // Families of HTCondor's knobs. One that is also in config/knobs.cpp is honoured, and never gets here.
@@ -75,8 +71,8 @@ constexpr Family kFamilies[] = {
      "HIBERNAT* EVENT_LOG* HISTORY HISTORY_* MAX_HISTORY_* MAX_JOBS_* MAX_CONCURRENT_* MAX_TRANSFER_* MAX_NUM_CPUS "
      "*_LIMIT CONCURRENCY_LIMIT_* CGROUP_* BASE_CGROUP CLAIM_* CONDOR_* RESERVED_* WANT_* APPEND_* DEFAULT_* ENABLE_* "
      "USE_* USER_JOB_WRAPPER USER_CONFIG_FILE FILETRANSFER_* FILE_TRANSFER_* MOUNT_UNDER_SCRATCH CONSOLE_DEVICES "
-     "COUNT_HYPERTHREAD_CPUS ASSIGN_CPU_AFFINITY KILLING_TIMEOUT MaxJobRetirementTime PRIORITY_HALFLIFE "
-     "NICE_USER_PRIO_FACTOR PERIODIC_CHECKPOINT RUNBENCHMARKS BENCHMARKS_* DedicatedScheduler EMAIL_DOMAIN MAIL_FROM "
+     "COUNT_HYPERTHREAD_CPUS ASSIGN_CPU_AFFINITY PRIORITY_HALFLIFE "
+     "NICE_USER_PRIO_FACTOR RUNBENCHMARKS BENCHMARKS_* DedicatedScheduler EMAIL_DOMAIN MAIL_FROM "
      "SENDMAIL SMTP_SERVER START_LOCAL_UNIVERSE START_SCHEDULER_UNIVERSE START_BACKFILL DC_DAEMON_LIST RELEASE_DIR "
      "SBIN LIBEXEC LOCK",
      "remove it, or find its counterpart with `condor_config_val -knobs`"},

@@ -10,16 +10,40 @@ namespace gleaner::config {
 namespace {
 
 // Each expression that follows from another is written in terms of it, so that a later line can replace any one of
-// START, SUSPEND, CONTINUE and PREEMPT and leave the rest making sense.
+// START, SUSPEND, CONTINUE and PREEMPT and leave the rest making sense. Freezing a job frees no memory, so it leaves.
 constexpr std::string_view kWorkstation = R"(
-START = KeyboardIdle >= ($(StartIdleTime)) && OnBattery =!= True
-IS_OWNER = ((KeyboardIdle >= ($(StartIdleTime))) =!= True || OnBattery =?= True) && ($(START:True)) =?= False
-SUSPEND = (KeyboardIdle >= ($(ContinueIdleTime))) =!= True || OnBattery =?= True
+START = KeyboardIdle >= ($(StartIdleTime)) && OnBattery =!= True && (OwnerLoadAvg > 0.5) =!= True && MemoryIsShort =!= True
+IS_OWNER = ((KeyboardIdle >= ($(StartIdleTime))) =!= True || OnBattery =?= True || (OwnerLoadAvg > 0.5) =?= True || MemoryIsShort =?= True) && ($(START:True)) =?= False
+SUSPEND = (KeyboardIdle >= ($(ContinueIdleTime))) =!= True || OnBattery =?= True || (OwnerLoadAvg >= 0.8) =?= True || MemoryIsShort =?= True
 WANT_SUSPEND = $(SUSPEND:False)
 CONTINUE = ($(SUSPEND:False)) =!= True
-PREEMPT = Activity == "Suspended" && time() - EnteredCurrentActivity >= ($(MaxSuspendTime))
+PREEMPT = Activity == "Suspended" && (time() - EnteredCurrentActivity >= ($(MaxSuspendTime)) || MemoryIsShort =?= True)
 WANT_VACATE = True
 KILL = False
+)";
+
+// The names that HTCondor's administrators write their policies with.
+constexpr std::string_view kPolicyFragments = R"(
+KeyboardBusy = (KeyboardIdle < $(MINUTE))
+KeyboardNotBusy = (!$(KeyboardBusy))
+ConsoleBusy = (ConsoleIdle < $(MINUTE))
+NonCondorLoadAvg = (LoadAvg - CondorLoadAvg)
+CpuIdle = ($(NonCondorLoadAvg) <= $(BackgroundLoad))
+CpuBusy = ($(NonCondorLoadAvg) >= $(HighLoad))
+JustCpu = ($(CpuBusy) && $(KeyboardNotBusy))
+MachineBusy = ($(CpuBusy) || $(KeyboardBusy))
+ActivationTimer = (time() - (JobStart ?: time()))
+LastCkpt = (time() - LastPeriodicCheckpoint)
+)";
+
+constexpr std::string_view kDesktop = R"(
+use FEATURE : Policy_Expr_Fragments
+use POLICY : Workstation
+START = KeyboardIdle > ($(StartIdleTime)) && ($(CpuIdle) || !member(State, {"Unclaimed", "Owner"})) && OnBattery =!= True
+IS_OWNER = ($(START:True)) =?= False
+SUSPEND = $(KeyboardBusy) || (CpuBusyTime > 120 && $(ActivationTimer) > 90) =?= True || OnBattery =?= True
+CONTINUE = KeyboardIdle > ($(ContinueIdleTime)) && $(CpuIdle) && $(ActivityTimer) > 10 && OnBattery =!= True
+PREEMPT = ($(PREEMPT)) || (($(SUSPEND:False)) && ($(WANT_SUSPEND:False)) =!= True)
 )";
 
 constexpr std::string_view kAlwaysRunJobs = R"(
@@ -36,6 +60,7 @@ KILL = False
 constexpr std::string_view kPreemptIf = R"(
 PREEMPT = ($($(1))) =?= True || ($(PREEMPT:False))
 WANT_SUSPEND = ($($(1))) =!= True && ($(WANT_SUSPEND:False))
+MAXJOBRETIREMENTTIME = ifThenElse(($($(1))) =?= True, -1, $(MAXJOBRETIREMENTTIME:0))
 )";
 
 constexpr std::string_view kWantHoldIf = R"conf(
@@ -63,10 +88,10 @@ constexpr Template kTemplates[] = {
      "DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR STARTD SCHEDD"},
 
     {"POLICY", "Workstation", "", "Starts jobs once the owner is away and the machine is on mains power, freezes them on the first touch, and evicts them if the owner stays.", kWorkstation},
-    {"POLICY", "Desktop", "", "The same as `Workstation`.", "use POLICY : Workstation"},
-    {"POLICY", "UWCS_Desktop", "", "The same as `Workstation`.", "use POLICY : Workstation"},
+    {"POLICY", "Desktop", "", "HTCondor's form of that, with its thresholds and `Policy_Expr_Fragments`.", kDesktop},
+    {"POLICY", "UWCS_Desktop", "", "The same as `Desktop`.", "use POLICY : Desktop"},
     {"POLICY", "Always_Run_Jobs", "", "Starts any job and never disturbs it.", kAlwaysRunJobs},
-    {"POLICY", "Preempt_If", "macro", "Also evicts a job when the expression in that macro is true.", kPreemptIf},
+    {"POLICY", "Preempt_If", "macro", "Also evicts a job, with no retirement, when the expression in that macro is true.", kPreemptIf},
     {"POLICY", "Want_Hold_If", "macro, subcode, reason", "Holds a job when the expression in that macro is true.", kWantHoldIf},
     {"POLICY", "Limit_Job_Runtimes", "[seconds]", "Evicts a job that has run for that long, by default a day.", kRuntimeLimit},
     {"POLICY", "Preempt_If_Runtime_Exceeds", "[seconds]", "The same as `Limit_Job_Runtimes`.", kRuntimeLimit},
@@ -80,6 +105,7 @@ constexpr Template kTemplates[] = {
      "MEMORY_EXCEEDED = MemoryUsage > Memory\n"
      "use POLICY : Want_Hold_If(MEMORY_EXCEEDED, 102, the job used more memory than its request_memory)"},
 
+    {"FEATURE", "Policy_Expr_Fragments", "", "Defines `KeyboardBusy`, `CpuIdle`, `ActivationTimer`, `LastCkpt` and HTCondor's other macros for policies.", kPolicyFragments},
     {"FEATURE", "PartitionableSlot", "[type], [share]", "Offers the machine, or a share of it, as one slot that is carved to fit each job.",
      "NUM_SLOTS_TYPE_$(1:1) = 1\n"
      "SLOT_TYPE_$(1:1) = $(2+:100%)\n"

@@ -127,17 +127,9 @@ constexpr SubmitCommand kCommands[] = {
     {"cron_day_of_week", computed, "CronDayOfWeek"},
 };
 
-constexpr std::string_view kWithoutEffect[] = {"accounting_group",
-                                               "accounting_group_user",
-                                               "batch_id",
-                                               "concurrency_limits",
-                                               "concurrency_limits_expr",
-                                               "hold_kill_sig",
-                                               "max_job_retirement_time",
-                                               "next_job_start_delay",
-                                               "nice_user",
-                                               "stream_input",
-                                               "want_graceful_removal"};
+constexpr std::string_view kWithoutEffect[] = {
+    "accounting_group", "accounting_group_user", "batch_id",  "concurrency_limits", "concurrency_limits_expr",
+    "hold_kill_sig",    "next_job_start_delay",  "nice_user", "stream_input"};
 
 // A final '_' stands for a family.
 constexpr std::string_view kUnsupported =

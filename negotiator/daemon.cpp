@@ -119,6 +119,7 @@ class Negotiator {
     out.set_slot(match.slot);
     out.set_demand(match.demand);
     out.set_count(static_cast<std::uint32_t>(match.count));
+    for (const std::string& name : match.displaced) out.add_displaced(name);
     publisher_.send(std::move(request));
   }
 

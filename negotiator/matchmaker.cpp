@@ -47,7 +47,9 @@ void Matchmaker::change_slot(const std::string& name, AdChange change) {
   Slot& slot = slots_.try_emplace(name, name).first->second;
   const std::vector<classad::Name> read_before = slot.dependencies().target;
   if (!slot.user().empty()) shares_.charge(slot.user(), -slot.cores());
+  contests_.forget(slot);
   slot.apply(std::move(change));
+  contests_.learn(slot);
   if (!slot.user().empty()) shares_.charge(slot.user(), slot.cores());
   count_significant(slot.dependencies().target, 1);
   count_significant(read_before, -1);
@@ -61,11 +63,13 @@ void Matchmaker::remove_slot(const std::string& name) {
   while (!slot.flights.empty()) abandon(*slot.flights.begin());
   if (!slot.user().empty()) shares_.charge(slot.user(), -slot.cores());
   count_significant(slot.dependencies().target, -1);
+  contests_.forget(slot);
   for (auto* index : {&open_slots_, &changed_slots_, &timed_slots_}) index->erase(&slot);
   slots_.erase(found);
 }
 
 void Matchmaker::slot_changed(Slot& slot) {
+  contests_.changed(slot);
   for (auto* index : {&open_slots_, &changed_slots_}) {
     if (slot.open()) {
       index->insert(&slot);
@@ -127,9 +131,16 @@ Pass Matchmaker::negotiate(Now now) {
     bid.reasons.taken += slots_.size() - all.size();
     pass.unmatched.push_back({bid.demand->name(), bid.demand->unmatched_jobs(), bid.reasons});
   }
+  for (Demand* demand : changed_demands_) demand->tried_displacing = false;
   changed_slots_ = decltype(changed_slots_)();  // Unlike clear(), this doesn't cost as much as the set ever held.
   changed_demands_ = decltype(changed_demands_)();
   for (const Award& award : round.awards) pass.matches.push_back(launch(award, now.boot));
+  for (const Award& award : contests_.play(waiting_demands_, slots_, shares_, now.boot)) {
+    pass.matches.push_back(launch(award, now.boot));
+  }
+  for (const Slot* slot : contests_.take_needless(demands_)) {
+    pass.matches.push_back({.slot = slot->name(), .demand = slot->promised_to()});
+  }
 
   timed_slots_.merge(round.timed_slots);
   timed_demands_.merge(round.timed_demands);
@@ -165,18 +176,22 @@ std::optional<Time> Matchmaker::next_wake() const {
 Match Matchmaker::launch(const Award& award, Time now) {
   const MatchId id{next_id_++};
   const std::int64_t count = award.portion.claims;
+  std::vector<std::string> displaced;
+  displaced.reserve(award.displaced.size());
+  for (const Slot* slot : award.displaced) displaced.push_back(slot->name());
   flights_[id] = {.slot = award.slot,
                   .demand = award.demand,
                   .user = award.demand->user(),
                   .portion = award.portion,
                   .claims = count,
                   .held_jobs = count,
-                  .deadline = now + kAnswerDeadline};
+                  .deadline = now + kAnswerDeadline,
+                  .displaced = displaced};
   award.slot->flights.insert(id);
   award.demand->flights.insert(id);
   slot_changed(*award.slot);
   demand_changed(*award.demand, false);
-  return {id, award.slot->name(), award.demand->name(), count};
+  return {id, award.slot->name(), award.demand->name(), count, std::move(displaced)};
 }
 
 void Matchmaker::startd_answered(MatchId id, const std::string& slot, std::int64_t claims, Time now) {
@@ -184,7 +199,14 @@ void Matchmaker::startd_answered(MatchId id, const std::string& slot, std::int64
   if (found == flights_.end() || found->second.slot->name() != slot || !found->second.portion) return;
   Flight& flight = found->second;
   flight.claims = std::clamp<std::int64_t>(claims, 0, flight.claims);
-  if (flight.claims == 0) note_refusal(flight, now);
+  const bool promised = flight.demand && std::ranges::any_of(flight.displaced, [&](const std::string& name) {
+                          return slots_.contains(name) && slots_.at(name).promised_to() == flight.demand->name();
+                        });
+  if (promised) {
+    flight.demand->refusals.erase(slot);
+  } else if (flight.claims == 0) {
+    note_refusal(flight, now);
+  }
   release_slot(flight);
   settle(id);
 }

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "negotiator/contests.h"
 #include "negotiator/round.h"
 
 namespace gleaner::negotiator {
@@ -25,7 +26,8 @@ inline constexpr std::size_t kMaxSignificantPerSlot = 256;
 struct Match {
   MatchId id{};
   std::string slot, demand;
-  std::int64_t count = 0;
+  std::int64_t count = 0;  // With none, the demand no longer needs the slot that it was promised.
+  std::vector<std::string> displaced;
 };
 
 struct Unmatched {
@@ -83,6 +85,7 @@ class Matchmaker {
     std::int64_t held_jobs = 0;
     bool refused = false;
     Time deadline;
+    std::vector<std::string> displaced;
   };
 
   void count_significant(const std::vector<classad::Name>& names, int sign);
@@ -98,6 +101,7 @@ class Matchmaker {
 
   Ranks ranks_;
   Shares shares_;
+  Contests contests_;
   std::unordered_map<std::string, Slot> slots_;
   std::unordered_map<std::string, Demand> demands_;
   std::unordered_set<Slot*> open_slots_, changed_slots_, timed_slots_;

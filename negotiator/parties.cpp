@@ -17,6 +17,9 @@ namespace attr = job::attr;
 
 const Name kIdleJobs{"IdleJobs"};
 const Name kOldestQDate{"OldestQDate"};
+const Name kAvailableGpus{"AvailableGPUs"};
+const Name kPromisedTo{"PromisedTo"};
+const Name kPreemptingRank{"PreemptingRank"};
 
 constexpr std::size_t kMaxResources = 64;
 // These keep every sum far from overflowing.
@@ -83,8 +86,22 @@ void Slot::apply(AdChange change) {
   user_ = partitionable_ || unclaimed_ ? "" : ad.get_string(attr::kRemoteUser).value_or("");
   cores_ = std::clamp<std::int64_t>(ad.get_int(attr::kCpus).value_or(1), 0, kMaxCores);
   resources_.clear();
-  if (unclaimed_) read_resources();
+  read_contest(dynamic);
+  if (unclaimed_ || (rank_to_beat_ && !dynamic)) read_resources();
   make_offer();
+}
+
+void Slot::read_contest(bool dynamic) {
+  const ClassAd& ad = *advertised_;
+  const std::size_t host = std::min(name_.find('@'), name_.size());
+  whole_name_ = dynamic ? name_.substr(0, std::min(name_.find('_'), host)) + name_.substr(host) : name_;
+  const Expr* rank = ad.find(attr::kRank);
+  choosy_ = rank != nullptr && !is_literal(*rank);
+  promised_to_ = ad.get_string(kPromisedTo).value_or("");
+  awaited_ = ad.contains(kPreemptingRank);
+  const bool contestable = choosy_ && !partitionable_ && ad.get_string(attr::kState) == "Claimed" && !awaited_ &&
+                           ad.get_bool("Draining") != true;
+  rank_to_beat_ = contestable ? ad.get_real(attr::kCurrentRank) : std::nullopt;
 }
 
 void Slot::read_resources() {
@@ -112,20 +129,49 @@ void Slot::make_offer() {
     resource.free = std::max<std::int64_t>(0, resource.advertised - held->second);
     offer_.set(resource.name, resource.free);
   }
-  free_cores_ = resources_.empty() ? 0 : resources_.front().free;
+  free_cores_ = unclaimed_ ? resources_.front().free : 0;
 }
 
 bool Slot::open() const { return free_cores_ > 0 && held_.claims < (partitionable_ ? kMaxClaimsInFlight : 1); }
 
+double Slot::wanted_of(const Resource& resource, const ClassAd& job, const ClassAd& slot) {
+  return std::max(std::ceil(job.get_real(resource.request, &slot).value_or(0)), resource.name == attr::kCpus ? 1.0 : 0);
+}
+
+bool Slot::would_suit(const ClassAd& job, std::span<Slot* const> vacated) const {
+  if (resources_.empty()) return false;
+  ClassAd trial = offer_;
+  for (const Resource& resource : resources_) {
+    std::int64_t amount = resource.free;
+    for (const Slot* piece : vacated) {
+      if (piece != this)
+        amount += std::clamp<std::int64_t>(piece->ad().get_int(resource.name).value_or(0), 0, kMaxAmount);
+      amount = std::min(amount, kMaxAmount);
+    }
+    trial.set(resource.name, amount);
+  }
+  if (partitionable_ && trial.contains(kAvailableGpus)) {
+    std::vector<Expr> gpus;
+    const auto add_those_of = [&gpus](const ClassAd& ad) {
+      if (const Expr* list = ad.find(kAvailableGpus))
+        gpus.insert(gpus.end(), list->operands().begin(), list->operands().end());
+    };
+    add_those_of(offer_);
+    for (const Slot* piece : vacated) add_those_of(piece->ad());
+    trial.set(kAvailableGpus, Expr::list(std::move(gpus)));
+  }
+  const auto fits = [&](const Resource& each) { return wanted_of(each, job, trial) <= trial.get_real(each.name); };
+  return std::ranges::all_of(resources_, fits) && classad::matches(job, trial);
+}
+
 std::optional<Portion> Slot::portion_for(const ClassAd& job) const {
   Portion portion{.claims = 1};
   for (const Resource& resource : resources_) {
-    const bool is_cpus = resource.name == attr::kCpus;
-    const double wanted = std::max(std::ceil(job.get_real(resource.request, &offer_).value_or(0)), is_cpus ? 1.0 : 0.0);
+    const double wanted = wanted_of(resource, job, offer_);
     if (!(wanted <= static_cast<double>(resource.free))) return std::nullopt;
     const std::int64_t taken = partitionable_ ? static_cast<std::int64_t>(wanted) : resource.free;
     if (taken > 0) portion.resources.emplace(resource.name, taken);
-    if (is_cpus) portion.cores = taken;
+    if (resource.name == attr::kCpus) portion.cores = taken;
   }
   return portion;
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -61,6 +62,20 @@ class Slot {
   const std::string& user() const { return user_; }
   std::int64_t cores() const { return cores_; }
 
+  // Its own name, or for a dynamic slot that of the partitionable one.
+  const std::string& whole_name() const { return whole_name_; }
+  // How the machine ranks its running job, if it might rank another higher and nobody is waiting for the slot yet.
+  std::optional<double> rank_to_beat() const { return rank_to_beat_; }
+  // Whether its Rank may differ from job to job.
+  bool choosy() const { return choosy_; }
+  // The demand for which its job is being displaced, or has just been.
+  const std::string& promised_to() const { return promised_to_; }
+  // Whether a job is waiting for its own to leave.
+  bool awaited() const { return awaited_; }
+  bool held() const { return held_.claims > 0; }
+  // Whether it and the job would suit each other once these slots, which are pieces of it or itself, were free.
+  bool would_suit(const classad::ClassAd& job, std::span<Slot* const> vacated) const;
+
   // What one job would take, if it fits.
   std::optional<Portion> portion_for(const classad::ClassAd& job) const;
   void hold(const Portion& portion);
@@ -76,6 +91,8 @@ class Slot {
     std::int64_t advertised = 0, free = 0;
   };
 
+  static double wanted_of(const Resource& resource, const classad::ClassAd& job, const classad::ClassAd& slot);
+  void read_contest(bool dynamic);
   void read_resources();
   void make_offer();
 
@@ -85,9 +102,10 @@ class Slot {
   Dependencies dependencies_;
   std::vector<Resource> resources_;
   Portion held_;
-  std::string user_;
+  std::string user_, whole_name_, promised_to_;
+  std::optional<double> rank_to_beat_;
   std::int64_t cores_ = 0, free_cores_ = 0;
-  bool unclaimed_ = false, partitionable_ = false;
+  bool unclaimed_ = false, partitionable_ = false, choosy_ = false, awaited_ = false;
   std::uint64_t version_ = 0;
 };
 
@@ -114,6 +132,7 @@ class Demand {
   std::int64_t unmatched_jobs() const { return idle_jobs_ - held_jobs; }
 
   std::int64_t held_jobs = 0;
+  bool tried_displacing = false;  // Anywhere: only slots that have changed since are worth another try.
   std::set<MatchId> flights;
   std::map<std::string, Refusal> refusals;  // By slot.
 

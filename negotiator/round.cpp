@@ -32,7 +32,8 @@ double orderable(double rank) { return std::isnan(rank) ? 0 : rank; }
 
 class Player {
  public:
-  Player(const Ranks& ranks, Shares& shares, Time now) : ranks_(ranks), shares_(shares), now_(now) {}
+  Player(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time now)
+      : bids_(bids), ranks_(ranks), shares_(shares), now_(now) {}
 
   // Gives one job a slot, if any job in the line can have one.
   bool serve(Line& line) {
@@ -43,7 +44,10 @@ class Player {
         line.candidates.emplace();
         for (Slot* slot : bid.slots) consider(*bid.demand, *slot, *line.candidates, bid.reasons);
       }
-      if (award_best(*bid.demand, *line.candidates)) return true;
+      Slot* best = best_for(*bid.demand, *line.candidates);
+      if (best == nullptr) continue;
+      if (!best->choosy() || !serve_favourite(*best, *bid.demand)) award(*bid.demand, *best);
+      return true;
     }
     return false;
   }
@@ -83,24 +87,43 @@ class Player {
     return slot.portion_for(demand.ad()) ? &Reasons::suitable : &Reasons::too_small;
   }
 
-  bool award_best(Demand& demand, std::priority_queue<Candidate>& candidates) {
+  // It stays among the candidates, to be judged again if it changes.
+  Slot* best_for(Demand& demand, std::priority_queue<Candidate>& candidates) {
     Reasons counted_already;
     while (!candidates.empty()) {
-      const Candidate best = candidates.top();
+      Slot& slot = *candidates.top().slot;
+      if (candidates.top().version == slot.version()) return &slot;
       candidates.pop();
-      Slot& slot = *best.slot;
-      if (best.version != slot.version()) {  // Someone else has had a piece since.
-        consider(demand, slot, candidates, counted_already);
-      } else if (const std::optional<Portion> portion = slot.portion_for(demand.ad())) {
-        award(demand, slot, *portion);
-        if (demand.unmatched_jobs() > 0) consider(demand, slot, candidates, counted_already);
-        return true;
-      }
+      consider(demand, slot, candidates, counted_already);
     }
-    return false;
+    return nullptr;
   }
 
-  void award(Demand& demand, Slot& slot, const Portion& portion) {
+  // If the machine prefers another waiting job to this one, gives that job its own best slot.
+  bool serve_favourite(Slot& slot, const Demand& demand) {
+    Bid* favourite = nullptr;
+    double highest = classad::rank(slot.ad(), demand.ad());
+    for (Bid& bid : bids_) {
+      if (bid.demand->unmatched_jobs() <= 0) continue;
+      const double rank = classad::rank(slot.ad(), bid.demand->ad());
+      if (!(rank > highest) || judge(*bid.demand, slot) != &Reasons::suitable) continue;
+      favourite = &bid;
+      highest = rank;
+    }
+    if (favourite == nullptr) return false;
+    const auto [entry, is_new] = favourites_.try_emplace(favourite);
+    Reasons counted_elsewhere;
+    for (Slot* each : is_new ? favourite->slots : std::span<Slot* const>()) {
+      consider(*favourite->demand, *each, entry->second, counted_elsewhere);
+    }
+    Slot* best = best_for(*favourite->demand, entry->second);
+    award(*favourite->demand, best != nullptr ? *best : slot);
+    return true;
+  }
+
+  void award(Demand& demand, Slot& slot) {
+    // A request that is random may not fit twice. The startd then refuses it.
+    const Portion portion = slot.portion_for(demand.ad()).value_or(Portion{.claims = 1});
     slot.hold(portion);
     ++demand.held_jobs;
     shares_.charge(demand.user(), portion.cores);
@@ -109,6 +132,8 @@ class Player {
     round_.awards[place->second].portion.add(portion);
   }
 
+  std::span<Bid> bids_;
+  std::map<Bid*, std::priority_queue<Candidate>> favourites_;
   const Ranks& ranks_;
   Shares& shares_;
   Time now_;
@@ -133,7 +158,7 @@ Round play_round(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time n
     queue_up(user, line);
   }
 
-  Player player(ranks, shares, now);
+  Player player(bids, ranks, shares, now);
   while (!turns.empty()) {
     const std::string user = std::get<std::string>(turns.extract(turns.begin()).value());
     if (Line& line = lines.at(user); player.serve(line)) queue_up(user, line);

@@ -1,5 +1,6 @@
 // negotiator/round.h: one round of matching. Submitters take turns, a job at a time, and each job gets the slot that
 // ranks best for it. The round ends when no waiting job suits any slot that it was offered.
+// A job doesn't get a slot from which another that is waiting would at once displace it: that one is served first.
 #pragma once
 
 #include <span>
@@ -39,6 +40,7 @@ struct Award {
   Slot* slot = nullptr;
   Demand* demand = nullptr;
   Portion portion;
+  std::vector<Slot*> displaced;
 };
 
 struct Round {

@@ -228,6 +228,9 @@ bool Dispatcher::has_better_use(Claim& claim, const Shape& own) {
   return std::ranges::any_of(claim.rivals, [&](std::uint64_t id) {
     const Shape* rival = demand.by_id(id);
     if (rival == nullptr) return false;
+    // The machine's Rank comes first: of the two, the job that it prefers would displace the other.
+    const double preference = classad::rank(claim.slot, rival->ad) - classad::rank(claim.slot, own.ad);
+    if (preference != 0) return preference > 0;
     if (rival->user == own.user) return InLine()(&rival->first(), &own.first());
     const auto held = claims_by_user_.find(rival->user);
     const std::int64_t theirs = held == claims_by_user_.end() ? 0 : held->second;

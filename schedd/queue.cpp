@@ -201,7 +201,7 @@ void Queue::log_removal(Job& job) {
 void Queue::abandon_run(Job& job, pb::Order order) {
   if (!job.run) return;
   job.run->set_abandoned(true);
-  this->order(job, order);
+  this->order(job, job.ad.get_bool(attr::kWantGracefulRemoval) == false ? pb::ORDER_KILL : order);
 }
 
 void Queue::order(Job& job, pb::Order order) {

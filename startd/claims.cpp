@@ -15,8 +15,6 @@ namespace attr = job::attr;
 constexpr Duration kFirstSampleGap = 5s;
 constexpr Duration kLongestSampleGap = 5min;
 
-const classad::Name kJobStart{"JobStart"};
-
 std::uint64_t number_of(ClaimId id) { return static_cast<std::uint64_t>(id); }
 
 }  // namespace
@@ -26,35 +24,51 @@ void Claims::match(const pb::Match& match, Now now) {
   pb::Answer answer;
   answer.set_match(match.id());
   answer.set_slot(match.slot());
-  const auto demand = classad::decode(match.demand_ad());
-  const auto name = demand ? demand->get_string("ScheddName") : std::nullopt;
-  const auto address = demand ? demand->get_string("ScheddAddress") : std::nullopt;
-  while (name && address && answer.claims() < match.count()) {
-    Slot* slot = slots_.lend(match.slot(), *demand, now.wall);
-    if (slot == nullptr) break;
-    answer.set_claims(answer.claims() + 1);
-    Secret secret = make_secret_();
-    Claim& claim = claims_[secret.id] = {secret.id, *name, std::move(secret.key), slot};
-    claim.lease_start = claim.last_ended = now.boot;
-    for (const classad::Name& user : {attr::kRemoteUser, attr::kRemoteOwner}) {
-      slot->ad.set(user, demand->get_string(attr::kUser).value_or(""));
-    }
-    slot->ad.set("ClientMachine", *name);
-    show(claim, now);
-
-    pb::Offer offer;
-    offer.set_claim(number_of(claim.id));
-    offer.set_key(claim.key);
-    offer.set_match(match.id());
-    offer.set_demand(match.demand());
-    offer.set_slot_ad(classad::encode(slot->ad.flattened()));
-    if (dial(*name, *address, now).linked) {
-      *tell(*name).mutable_offer() = std::move(offer);
+  auto demand = classad::decode(match.demand_ad());
+  if (match.count() == 0) {
+    dismiss_successors([&](const Successor& successor) {
+      const auto named = [&](ClaimId id) { return claims_.at(id).slot->name == match.slot(); };
+      return successor.match.demand() == match.demand() && std::ranges::any_of(successor.displaced, named);
+    });
+    return advance(now);
+  }
+  if (demand && demand->get_string("ScheddName") && demand->get_string("ScheddAddress")) {
+    if (match.displaced().empty()) {
+      while (answer.claims() < match.count() && offer(match, *demand, now)) answer.set_claims(answer.claims() + 1);
     } else {
-      claim.unsent_offer = std::move(offer);
+      displace(match, std::move(*demand), now);
     }
   }
   actions_.emplace_back(std::move(answer));
+}
+
+Claims::Claim* Claims::offer(const pb::Match& match, const classad::ClassAd& demand, Now now) {
+  Slot* slot = slots_.lend(match.slot(), demand, now.wall);
+  if (slot == nullptr) return nullptr;
+  const std::string name = demand.get_string("ScheddName").value_or("");
+  Secret secret = make_secret_();
+  Claim& claim = claims_[secret.id] = {secret.id, name, std::move(secret.key), slot};
+  claim.lease_start = claim.last_ended = now.boot;
+  claim.fills_drain = drain_.has_value();
+  for (const classad::Name& user : {attr::kRemoteUser, attr::kRemoteOwner}) {
+    slot->ad.set(user, demand.get_string(attr::kUser).value_or(""));
+  }
+  slot->ad.set("ClientMachine", name);
+  if (claim.fills_drain) slot->ad.set("AcceptedWhileDraining", true);
+  show(claim, now);
+
+  pb::Offer message;
+  message.set_claim(number_of(claim.id));
+  message.set_key(claim.key);
+  message.set_match(match.id());
+  message.set_demand(match.demand());
+  message.set_slot_ad(classad::encode(slot->ad.flattened()));
+  if (dial(name, demand.get_string("ScheddAddress").value_or(""), now).linked) {
+    *tell(name).mutable_offer() = std::move(message);
+  } else {
+    claim.unsent_offer = std::move(message);
+  }
+  return &claim;
 }
 
 void Claims::recall(const std::string& schedd, const std::string& address, Now now) { dial(schedd, address, now); }
@@ -159,66 +173,23 @@ void Claims::start(Claim& claim, const pb::Start& start, Now now) {
     return send_report(claim, std::move(report));
   }
 
-  classad::ClassAd& ad = claim.slot->ad;
-  ad.set(attr::kJobId, run.job.text());
-  ad.set(kJobStart, now.wall);
-  ad.set(attr::kCurrentRank, classad::rank(ad, claim.job));
-  for (const classad::Name& name : {attr::kGlobalJobId, attr::kJobUniverse}) ad.set(name, claim.job.evaluate(name));
-  claim.tenancy.emplace(scene_of(claim, now));
+  begin_tenancy(claim, now);
   claim.sample_gap = kFirstSampleGap;
   claim.next_sample = now.boot + claim.sample_gap;
-  show(claim, now);
   const bool trusted = std::ranges::count(settings_.trusted_submit_hosts, claim.schedd) != 0;
   actions_.emplace_back(StartRun{claim.id, claim.key, schedds_.at(claim.schedd).address, start.user(), run, claim.job,
-                                 ad.flattened(), trusted});
+                                 claim.slot->ad.flattened(), trusted});
   apply_policy(claim, now);
 }
 
 std::optional<std::string> Claims::objection_to(const Claim& claim) const {
   const Slot& slot = *claim.slot;
-  if (claim.closing) return "the claim is closing";
+  if (claim.closing || is_wanted_back(claim)) return "the claim is closing";
   if (classad::holds(settings_.policy.is_owner, slot.ad)) return "the workstation's owner is using it";
   if (!classad::accepts(slot.ad, claim.job)) return "the workstation's START expression does not accept the job";
   if (!classad::accepts(claim.job, slot.ad)) return "the job's requirements do not accept the slot";
   if (!slot.free.request_of(claim.job, slot.ad)) return "the job asks for more than the slot has";
   return std::nullopt;
-}
-
-void Claims::carry_out(Claim& claim, const Tenancy::Orders& orders, Now now) {
-  for (const pb::Order order : orders) actions_.emplace_back(OrderRun{claim.id, order});
-  show(claim, now);
-}
-
-void Claims::apply_policy(Claim& claim, Now now) {
-  // Suspend, evict, kill: no more steps than that, even if SUSPEND and CONTINUE are both true.
-  for (int step = 0; step < 3; ++step) {
-    const Tenancy::Activity before = claim.tenancy->activity();
-    const classad::ClassAd* seen = &claim.slot->ad;
-    classad::ClassAd as_if_busy;
-    if (claim.tenancy->frozen()) {  // Perhaps by its user, whose doing the policy is not to see.
-      as_if_busy = *seen;
-      as_if_busy.set(attr::kActivity, before == Tenancy::Activity::busy ? "Busy" : "Suspended");
-      as_if_busy.set(attr::kEnteredCurrentActivity, claim.tenancy->entered_activity());
-      seen = &as_if_busy;
-    }
-    const Tenancy::Orders orders = claim.tenancy->evaluate({settings_.policy, *seen, claim.job, now});
-    if (orders.empty() && claim.tenancy->activity() == before) return;
-    carry_out(claim, orders, now);
-    if (claim.tenancy->activity() == Tenancy::Activity::busy) return;
-  }
-}
-
-void Claims::show(Claim& claim, Now now) {
-  using Activity = Tenancy::Activity;
-  const auto& tenancy = claim.tenancy;
-  if (!tenancy) {
-    slots_.set_state(*claim.slot, claim.run.number == 0 ? "Matched" : "Claimed", "Idle", now.wall);
-  } else if (tenancy->leaving()) {
-    slots_.set_state(*claim.slot, "Preempting", tenancy->activity() == Activity::killing ? "Killing" : "Vacating",
-                     now.wall);
-  } else {
-    slots_.set_state(*claim.slot, "Claimed", tenancy->frozen() ? "Suspended" : "Busy", now.wall);
-  }
 }
 
 void Claims::report(ClaimId id, const RunId& run, pb::Report report, Now now) {
@@ -227,7 +198,8 @@ void Claims::report(ClaimId id, const RunId& run, pb::Report report, Now now) {
   if (found == claims_.end() || !found->second.tenancy || found->second.run != run) return;
   Claim& claim = found->second;
   if (report.has_end()) return ended(claim, std::move(report), now);
-  if (report.has_checkpointed()) claim.tenancy->checkpoint_taken(now.boot);
+  if (claim.given_up) return;
+  if (report.has_checkpointed()) claim.tenancy->checkpoint_taken(now);
   if (report.usage().peak_memory_kib() > 0) {
     claim.slot->ad.set(attr::kMemoryUsage, (report.usage().peak_memory_kib() + 1023) / 1024);
     claim.slot->ad.set(attr::kImageSize, report.usage().peak_memory_kib());
@@ -248,17 +220,16 @@ void Claims::ended(Claim& claim, pb::Report report, Now now) {
       }
     }
   }
-  claim.tenancy.reset();
-  claim.job = {};
+  if (end.kind() == pb::RunEnd::EXITED) ++contribution_.finished_jobs;
+  end_tenancy(claim, now);
   claim.last_ended = now.boot;
-  for (const classad::Name& name : {attr::kJobId, attr::kGlobalJobId, attr::kJobUniverse, attr::kMemoryUsage,
-                                    attr::kImageSize, attr::kCurrentRank, kJobStart}) {
-    claim.slot->ad.erase(name);
+  if (claim.dropped) {
+    drop(claim, now);
+  } else if (!claim.given_up) {
+    claim.closing = claim.closing || is_wanted_back(claim) || classad::holds(settings_.policy.is_owner, claim.slot->ad);
+    send_report(claim, std::move(report));
   }
-  if (claim.dropped) return drop(claim, now);
-  show(claim, now);
-  claim.closing = claim.closing || classad::holds(settings_.policy.is_owner, claim.slot->ad);
-  send_report(claim, std::move(report));
+  if (drain_) review_drain(now);
 }
 
 void Claims::send_report(Claim& claim, pb::Report report) {
@@ -279,17 +250,22 @@ void Claims::send_report(Claim& claim, pb::Report report) {
 void Claims::drop(Claim& claim, Now now) {
   claim.dropped = true;
   if (claim.tenancy) return carry_out(claim, claim.tenancy->obey(pb::ORDER_KILL, scene_of(claim, now)), now);
-  for (const classad::Name& name : {attr::kRemoteUser, attr::kRemoteOwner, classad::Name("ClientMachine")}) {
+  for (const char* name : {"RemoteUser", "RemoteOwner", "ClientMachine", "AcceptedWhileDraining"}) {
     claim.slot->ad.erase(name);
   }
+  for (const classad::Name& name : kSuccessorAttributes) claim.slot->ad.erase(name);
   const ClaimId id = claim.id;
+  const Resources freed = claim.slot->free;
   slots_.take_back(*claim.slot, now.wall);
   actions_.emplace_back(EndClaim{id});
   claims_.erase(id);
+  make_way(id, freed, now);
 }
 
 void Claims::advance(Now now) {
   const classad::FixedTime fixed(now.wall);
+  dismiss_successors([this](const Successor& successor) { return !may_succeed(successor); });
+  make_room_for_owner(now);
   std::set<std::string> to_resume;
   std::set<std::string> to_renew;
   for (auto at = claims_.begin(); at != claims_.end();) {
@@ -306,7 +282,9 @@ void Claims::advance(Now now) {
     if (now.boot >= schedd.last_renewal_sent + std::min(claim.lease / 4, kLongestRenewalGap))
       to_renew.insert(claim.schedd);
     if (!claim.tenancy) continue;
+    show_progress(claim, now);
     apply_policy(claim, now);
+    if (claim.tenancy->will_not_die(now.boot)) give_up_on(claim);
     if (now.boot >= claim.next_sample) {
       claim.sample_gap = std::min(2 * claim.sample_gap, kLongestSampleGap);
       claim.next_sample = now.boot + claim.sample_gap;
@@ -324,25 +302,6 @@ void Claims::advance(Now now) {
     if (idle) actions_.emplace_back(HangUp{name});
     at = idle ? schedds_.erase(at) : std::next(at);
   }
-}
-
-void Claims::withdraw(std::string reason, Now now) {
-  const classad::FixedTime fixed(now.wall);
-  slots_.set_closed(true);
-  for (auto& [id, claim] : claims_) {
-    claim.closing = true;
-    if (claim.tenancy) carry_out(claim, claim.tenancy->evict(reason, scene_of(claim, now)), now);
-  }
-}
-
-void Claims::reopen(Now now) {
-  slots_.set_closed(shutting_down_);
-  advance(now);
-}
-
-void Claims::shut_down(Now now) {
-  shutting_down_ = true;
-  withdraw("The workstation is shutting down", now);
 }
 
 }  // namespace gleaner::startd

@@ -43,6 +43,13 @@ Result<Cron::Program> read_program(const config::Config& config, const std::stri
   if (!period)
     return config.problem(knob("PERIOD"), name + " needs a period", "write seconds, or a time such as 5m or 1h");
   program.period = *period;
+  program.dir = config.find(knob("CWD")).value_or(program.dir);
+  auto environment = job::parse_submit_environment(config.text(knob("ENV")));
+  if (!environment) return config.problem(knob("ENV"), environment.error().cause, environment.error().remedy);
+  program.environment = std::move(*environment);
+  if (program.mode == Mode::periodic && config.find(knob("KILL"))) {
+    TRY_ASSIGN(program.killed_when_late, config.boolean(knob("KILL")));
+  }
   return program;
 }
 
@@ -65,7 +72,13 @@ void Cron::start() {
   started_ = BootClock::now();
   const Status launched = [this]() -> Status {
     TRY_ASSIGN(Pipe pipe, make_pipe());
-    Command command{.argv = program_.argv, .dir = "/", .fds = {{1, pipe.write.get()}}, .parent_death_signal = SIGKILL};
+    std::vector<std::string> environment = current_environment();
+    environment.insert(environment.end(), program_.environment.begin(), program_.environment.end());
+    Command command{.argv = program_.argv,
+                    .environment = job::without_repeated_names(std::move(environment)),
+                    .dir = program_.dir,
+                    .fds = {{1, pipe.write.get()}},
+                    .parent_death_signal = SIGKILL};
     if (::geteuid() == 0) {  // As in HTCondor, a probe does not run as root.
       TRY_ASSIGN(command.account, find_account("nobody"));
     }
@@ -78,6 +91,7 @@ void Cron::start() {
     complain(one_line(launched.error()));
     return timer_.after(program_.period, [this] { start(); });
   }
+  if (program_.killed_when_late) timer_.after(program_.period, [this] { child_->signal(SIGKILL); });
   set_nonblocking(output_.get());
   output_watch_.emplace(loop_, output_.get()).whenever_readable([this] { read_output(); });
   exit_watch_.emplace(loop_, child_->pidfd()).when_readable([this] { ended(); });

@@ -22,6 +22,9 @@ class Cron {
     std::vector<std::string> argv;
     Mode mode = Mode::periodic;
     Duration period{};
+    std::string dir = "/";
+    std::vector<std::string> environment;  // NAME=VALUE, besides our own.
+    bool killed_when_late = false;
   };
   using Sink = std::function<void(const std::string& name, classad::ClassAd attributes)>;
 

@@ -32,11 +32,9 @@ Server::Server(wire::Daemon& daemon, Workstation& workstation, Settings settings
       last_touch_(BootClock::now() - kLongAway),
       publisher_(daemon.loop(), daemon.credentials(), collector,
                  {.synchronised = [this] { daemon_.ready(); },
-                  .message =
-                      [this](const pb::FromCollector& message) {
-                        if (message.has_match()) claims_.match(message.match(), Now::read());
-                        flush();
-                      }}),
+                  .message = [this](const pb::FromCollector& message) { collector_said(message); }}),
+      owner_(daemon, settings_, slots_, claims_, [this](Settings changed) { adopt(std::move(changed)); }),
+      admin_(daemon, slots_, claims_, publisher_),
       publish_(daemon.loop(), [this] { publish(); }),
       tick_(daemon.loop()),
       last_words_(daemon.loop()) {}
@@ -48,6 +46,8 @@ Status Server::start() {
         "no source tells when this machine's owner is away, so KeyboardIdle stays 0 unless STARTD_CRON sets it");
   }
   TRY(recall_schedds());
+  TRY(admin_.start());
+  TRY(owner_.start());
   tick();
   daemon_.serve([this](wire::StreamPtr stream) { accept_local(std::move(stream)); });
   daemon_.on_reconfigure([this] { reconfigure(); });
@@ -72,10 +72,14 @@ Status Server::start_probes() {
 }
 
 void Server::reconfigure() {
-  auto settings = Settings::from(daemon_.config(), daemon_.host());
+  auto settings = owner_.read_settings();
   const Status probing = settings ? start_probes() : settings.error();
   if (!probing) return log::error("keeping the old policy: {}", one_line(probing.error()));
-  settings_ = std::move(*settings);
+  adopt(std::move(*settings));
+}
+
+void Server::adopt(Settings settings) {
+  settings_ = std::move(settings);
   slots_.configure(settings_);
   tick();
 }
@@ -97,7 +101,9 @@ void Server::accept_local(wire::StreamPtr stream) {
 void Server::local_said(wire::Link& link, const wire::Frame& frame) {
   if (link.congested()) return link.pause();  // It is not reading its answers.
   pb::ToStartd request;
-  if (!frame.parse(request) || !request.has_owner_active_ms_ago()) {
+  const bool parsed = static_cast<bool>(frame.parse(request));
+  if (parsed && request.has_owner()) return owner_said(link, request.owner(), frame.id);
+  if (!parsed || !request.has_owner_active_ms_ago()) {
     return link.refuse({"this startd does not know that request", "use tools of its version"}, frame.id);
   }
   const std::chrono::milliseconds ago(std::min<std::uint64_t>(request.owner_active_ms_ago(), INT32_MAX));
@@ -106,6 +112,22 @@ void Server::local_said(wire::Link& link, const wire::Frame& frame) {
   pb::FromStartd reply;
   reply.set_done(true);
   link.send(reply, frame.id);
+}
+
+void Server::owner_said(wire::Link& link, const pb::OwnerRequest& request, std::uint64_t id) {
+  tick();
+  Result<std::string> words = owner_.answer(request, link.peer().uid.value());
+  if (!words) return link.refuse(words.error(), id);
+  pb::FromStartd reply;
+  reply.set_words(std::move(*words));
+  link.send(reply, id);
+}
+
+void Server::collector_said(const pb::FromCollector& message) {
+  if (message.has_match()) claims_.match(message.match(), Now::read());
+  if (!message.has_command()) return flush();
+  outcomes_.push_back(admin_.obey(message.command()));
+  tick();
 }
 
 void Server::schedd_said(const std::string& schedd, const wire::Frame& frame) {
@@ -152,6 +174,8 @@ void Server::tick() {
 }
 
 void Server::flush() {
+  admin_.follow_drain();
+  owner_.note_work();
   for (Action& action : claims_.take_actions()) std::visit([this](auto& each) { perform(each); }, action);
   publish_.request();
   if (!stopping_ || claims_.any_running()) return;
@@ -226,6 +250,11 @@ void Server::publish() {
   for (pb::Answer& answer : std::exchange(answers_, {})) {
     pb::ToCollector message;
     *message.mutable_answer() = std::move(answer);
+    publisher_.send(std::move(message));
+  }
+  for (pb::Outcome& outcome : std::exchange(outcomes_, {})) {
+    pb::ToCollector message;
+    *message.mutable_outcome() = std::move(outcome);
     publisher_.send(std::move(message));
   }
 }

@@ -5,8 +5,10 @@
 #include <list>
 #include <map>
 
+#include "startd/admin_service.h"
 #include "startd/claims.h"
 #include "startd/cron.h"
+#include "startd/owner_service.h"
 #include "startd/starter/starter.h"
 #include "wire/daemon.h"
 #include "wire/publisher.h"
@@ -29,9 +31,12 @@ class Server {
 
   void accept_local(wire::StreamPtr stream);
   void local_said(wire::Link& link, const wire::Frame& frame);
+  void owner_said(wire::Link& link, const pb::OwnerRequest& request, std::uint64_t id);
+  void collector_said(const pb::FromCollector& message);
   void schedd_said(const std::string& schedd, const wire::Frame& frame);
   Status start_probes();
   void reconfigure();
+  void adopt(Settings settings);
   void shut_down();
 
   void tick();
@@ -58,12 +63,15 @@ class Server {
   Claims claims_;
   Time last_touch_;
   wire::Publisher publisher_;
+  OwnerService owner_;
+  AdminService admin_;
   std::map<std::string, Schedd> schedds_;
   std::map<ClaimId, std::unique_ptr<Starter>> starters_;
   std::vector<std::future<void>> retiring_;
   std::list<Cron> probes_;
   std::list<std::optional<wire::Link>> local_links_;
   std::vector<pb::Answer> answers_;
+  std::vector<pb::Outcome> outcomes_;
   wire::Soon publish_;
   wire::Timer tick_, last_words_;
   bool stopping_ = false;

@@ -13,6 +13,15 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
   Settings settings{.host = std::move(host), .trusted_submit_hosts = config.list("TRUSTED_SUBMIT_HOSTS")};
   TRY_ASSIGN(settings.policy, Policy::from(config));
   TRY_ASSIGN(settings.simulated_owner, config.boolean("SIMULATED_OWNER"));
+  for (const auto& [knob, amount] :
+       {std::pair{"KEEP_CPUS", &settings.kept_cpus}, {"KEEP_MEMORY", &settings.kept_memory}}) {
+    TRY_ASSIGN(*amount, config.integer(knob));
+    if (*amount < 0) return config.problem(knob, "it can't be less than 0");
+  }
+  settings.job_attributes = {attr::kGlobalJobId, attr::kJobUniverse};
+  for (const std::string& name : config.list("STARTD_JOB_ATTRS")) {
+    if (classad::is_valid_name(name)) settings.job_attributes.emplace_back(name);
+  }
 
   classad::ClassAd& ad = settings.attributes;
   ad.set(attr::kTargetType, "Job");
@@ -34,8 +43,7 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
     ad.set(name, std::move(value));
   }
   ad.set(attr::kMachine, settings.host);
-  ad.set(attr::kStart, settings.policy.start);
-  ad.set(attr::kRank, settings.policy.rank);
+  ad.update(settings.policy.attributes);
   ad.set(attr::kRequirements, classad::Expr::attribute(attr::kStart));
   return settings;
 }

@@ -10,6 +10,8 @@ struct Settings {
   Policy policy;
   classad::ClassAd attributes;  // What every slot's ad has: the platform, the domains, STARTD_ATTRS.
   std::vector<std::string> trusted_submit_hosts;
+  std::vector<classad::Name> job_attributes;    // Copied from a running job to its slot.
+  std::int64_t kept_cpus = 0, kept_memory = 0;  // For the owner.
   bool simulated_owner = false;
 
   static Result<Settings> from(const config::Config& config, std::string host);

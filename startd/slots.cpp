@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "classad/match.h"
 #include "job/attributes.h"
+#include "startd/gpus/assignment.h"
 
 namespace gleaner::startd {
 namespace {
@@ -14,10 +15,12 @@ namespace attr = job::attr;
 // How stale the idle times and load in the collector's ads may get.
 constexpr std::int64_t kRefreshSeconds = 60;
 
+}  // namespace
+
 // What to carve for a job. That is what it requests, unless its requirements want more, as in `Memory > 4000` with no
 // request_memory: then it is the least that they accept. They accept all that the slot has.
-std::vector<std::int64_t> enough_for(const classad::ClassAd& job, const Slot& slot,
-                                     const std::vector<std::int64_t>& request) {
+std::vector<std::int64_t> Slots::enough_for(const classad::ClassAd& job, const Slot& slot,
+                                            const std::vector<std::int64_t>& request) {
   const std::vector<Resource>& kinds = slot.free.kinds();
   std::vector<std::int64_t> amounts = slot.free.rounded(request);
   classad::ClassAd trial = slot.ad;
@@ -39,8 +42,6 @@ std::vector<std::int64_t> enough_for(const classad::ClassAd& job, const Slot& sl
   return amounts;
 }
 
-}  // namespace
-
 Slots::Slots(const Settings& settings, const Layout& layout, const classad::ClassAd& abilities, UnixTime now)
     : host_(settings.host), fixed_(abilities) {
   layout.total.describe(fixed_, "Total");
@@ -60,6 +61,8 @@ Slots::Slots(const Settings& settings, const Layout& layout, const classad::Clas
 void Slots::configure(const Settings& settings) {
   configured_ = settings.attributes;
   is_owner_ = settings.policy.is_owner;
+  kept_ = {settings.kept_cpus, settings.kept_memory};
+  keep_for_owner();
   rebuild();
 }
 
@@ -104,6 +107,7 @@ Slot& Slots::add(std::string name, Slot::Kind kind, const Resources& resources, 
     slot.ad.set(kind == Slot::Kind::dynamic ? attr::kDynamicSlot : attr::kPartitionableSlot, true);
   resources.describe(slot.ad, "TotalSlot");
   describe_free(slot);
+  describe_common_properties(slot.ad, assigned_gpus(slot.ad));
   return slot;
 }
 
@@ -129,7 +133,8 @@ Slot* Slots::lend(const std::string& name, const classad::ClassAd& job, UnixTime
   for (int piece = 1; piece_name.empty() || slots_.contains(piece_name); ++piece) {
     piece_name = fmt::format("slot{}_{}@{}", number, piece, host_);
   }
-  Slot& piece = add(piece_name, Slot::Kind::dynamic, slot.free.take(enough_for(job, slot, *request)), number);
+  Slot& piece = add(piece_name, Slot::Kind::dynamic,
+                    slot.free.take(enough_for(job, slot, *request), suitable_gpus(job, slot.ad)), number);
   piece.parent = &slot;
   piece.lent = true;
   describe_free(slot);
@@ -139,10 +144,14 @@ Slot* Slots::lend(const std::string& name, const classad::ClassAd& job, UnixTime
 void Slots::take_back(Slot& slot, UnixTime now) {
   changed(slot);
   slot.lent = false;
-  if (slot.parent == nullptr) return review_unlent(slot, now);
-  slot.parent->free.give_back(slot.free);
-  describe_free(*slot.parent);
-  slots_.erase(std::string(slot.name));
+  Slot* whole = slot.parent;
+  if (whole != nullptr) {
+    whole->free.give_back(slot.free);
+    describe_free(*whole);
+    slots_.erase(std::string(slot.name));
+  }
+  if (kept_) keep_for_owner();
+  if (whole == nullptr) review_unlent(slot, now);
 }
 
 void Slots::set_state(Slot& slot, std::string_view state, std::string_view activity, UnixTime now) {
@@ -156,7 +165,9 @@ void Slots::set_state(Slot& slot, std::string_view state, std::string_view activ
 }
 
 void Slots::review_unlent(Slot& slot, UnixTime now) {
-  set_state(slot, closed_ || classad::holds(is_owner_, slot.ad) ? "Owner" : "Unclaimed", "Idle", now);
+  const bool owners = missing_ || (slot.kept && slot.kind == Slot::Kind::fixed) || classad::holds(is_owner_, slot.ad);
+  const Closure shown = closure_.value_or(Closure{owners ? "Owner" : "Unclaimed", "Idle"});
+  set_state(slot, shown.state, shown.activity, now);
   classad::Expr start = classad::flatten(classad::Expr::attribute(attr::kStart), slot.ad);
   if (std::exchange(slot.published_start, start) != start) changed(slot);
 }
@@ -176,7 +187,7 @@ std::vector<Slots::Change> Slots::take_changes(UnixTime now) {
   std::vector<Change> changes;
   for (const std::string& name : std::exchange(changed_, {})) {
     const auto found = slots_.find(name);
-    changes.push_back({name, found == slots_.end() ? nullptr : &found->second});
+    changes.push_back({name, found == slots_.end() || hidden_ ? nullptr : &found->second});
   }
   return changes;
 }

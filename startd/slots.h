@@ -4,7 +4,9 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <span>
 
 #include "base/clock.h"
 #include "startd/resources.h"
@@ -22,6 +24,7 @@ struct Slot {
   bool lent = false;
   classad::ClassAd ad;            // Chained to the machine's.
   classad::Expr published_start;  // What was left of START when the machine's side was last put in.
+  std::optional<Resources> kept;  // For the owner: a part that is out of `free`, or the whole of a static slot.
 };
 
 // What changes by itself.
@@ -39,10 +42,19 @@ class Slots {
   // Replaces the attributes that one STARTD_CRON program gives.
   void set_extra(const std::string& source, classad::ClassAd attributes);
   void set_conditions(const Conditions& conditions, UnixTime now);
-  // While the machine is closed, nothing more is lent.
-  void set_closed(bool closed) {
-    closed_ = closed;
+
+  struct Closure {
+    std::string_view state, activity;
+  };
+  // While the machine is closed nothing more is lent, and its unlent slots show this.
+  void set_closed(std::optional<Closure> closure) {
+    closure_ = closure;
     conditions_changed_ = true;
+  }
+  bool closed() const { return closure_.has_value(); }
+  // While it is hidden the collector has none of its ads.
+  void set_hidden(bool hidden) {
+    if (std::exchange(hidden_, hidden) != hidden) next_refresh_ = 0;
   }
 
   // A slot for this job out of the named one, if the two still accept each other and it fits.
@@ -52,6 +64,27 @@ class Slots {
   // Call after changing a slot's ad.
   void changed(const Slot& slot) { changed_.insert(slot.name); }
 
+  Slot* find(const std::string& name) { return slots_.contains(name) ? &slots_.at(name) : nullptr; }
+  const std::map<std::string, Slot>& all() const { return slots_; }
+  const classad::ClassAd& machine() const { return *machine_; }
+
+  using Parts = std::span<const Resources* const>;
+  // Whether the job could have the slot, or a piece of it, once these parts of it have come back.
+  bool would_lend(const Slot& slot, Parts coming, const classad::ClassAd& job) const;
+  // Takes up to so much out of a partitionable slot; or, if would_lend(), what the job needs besides those parts.
+  Resources set_aside(Slot& whole, std::vector<std::int64_t> amounts, const std::vector<std::string>& devices = {});
+  Resources set_aside_for(const classad::ClassAd& job, Slot& whole, Parts coming);
+  void put_back(Slot& whole, const Resources& part);
+
+  struct Kept {
+    std::int64_t cpus = 0, memory = 0;
+
+    void take_off(const Resources& part);
+    explicit operator bool() const { return cpus > 0 || memory > 0; }
+  };
+  // What jobs have of the owner's share.
+  Kept missing_for_owner() const { return missing_; }
+
   struct Change {
     std::string name;
     const Slot* slot;  // Null: it is no more.
@@ -60,6 +93,10 @@ class Slots {
   std::vector<Change> take_changes(UnixTime now);
 
  private:
+  static std::vector<std::int64_t> enough_for(const classad::ClassAd& job, const Slot& slot,
+                                              const std::vector<std::int64_t>& request);
+  static Slot joined(Slot slot, Parts coming);
+  void keep_for_owner();
   void rebuild();
   Slot& add(std::string name, Slot::Kind kind, const Resources& resources, std::int64_t number);
   void describe_free(Slot& slot);
@@ -74,7 +111,9 @@ class Slots {
   std::set<std::string> changed_;
   UnixTime next_refresh_ = 0;
   std::int64_t published_idle_ = 0;
-  bool conditions_changed_ = true, closed_ = false;
+  std::optional<Closure> closure_;
+  Kept kept_, missing_;
+  bool conditions_changed_ = true, hidden_ = false;
 };
 
 }  // namespace gleaner::startd

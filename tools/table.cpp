@@ -20,6 +20,11 @@
   TOOL(kContinueTool) \
   TOOL(kVacateTool) \
   TOOL(kCheckpointTool) \
+  TOOL(kOwnerTool) \
+  TOOL(kDrainTool) \
+  TOOL(kVacateMachineTool) \
+  TOOL(kOffTool) \
+  TOOL(kOnTool) \
   TOOL(kAdvertiseTool) \
   TOOL(kRescheduleTool) \
   TOOL(kReconfigTool) \

@@ -16,7 +16,7 @@ gleaner_protocol(transfer LINK gleaner_common_pb)
 gleaner_protocol(images)
 # Two units, so that a tool that uses only the blocking clients links neither Asio nor OpenSSL.
 set_source_files_properties(blocking_link.cpp client.cpp connection.cpp convert.cpp frame.cpp master_client.cpp
-                            sockets.cpp stream.cpp
+                            sockets.cpp startd_client.cpp stream.cpp
                             PROPERTIES UNITY_GROUP local)
 set_source_files_properties(daemon.cpp identity.cpp link.cpp loop.cpp publisher.cpp shadow_link.cpp tls.cpp uplink.cpp
                             PROPERTIES UNITY_GROUP network)

@@ -59,6 +59,81 @@ class Matchmaking : public testing::Test {
   Match last_;
 };
 
+class Displacing : public Matchmaking {
+ protected:
+  void piece(const std::string& name, std::string_view text) {
+    slot(name, fmt::format(R"(PartitionableSlot = false; DynamicSlot = true; State = "Claimed"; Cpus = 1; Memory = 128;
+                              Rank = TARGET.Tier; CurrentRank = 1; {})",
+                           text));
+  }
+  void full_machine() {
+    slot("slot1@a", "Cpus = 0; Memory = 0; Rank = TARGET.Tier");
+    piece("slot1_1@a", "JobStart = 1");
+    piece("slot1_2@a", "JobStart = 2");
+    piece("slot1_3@a", "CurrentRank = 2; Memory = 2000");
+    piece("slot1_4@a", "CurrentRank = 5");
+  }
+  static constexpr std::string_view kPromised = R"(PreemptingRank = 3; PromisedTo = "d")";
+};
+
+TEST_F(Displacing, TakesTheFewestAndLeastFavouredPieces) {
+  const std::pair<std::string_view, std::vector<std::string>> cases[] = {
+      {"Tier = 1", {}},
+      {"Tier = 3", {"slot1_2@a"}},
+      {"Tier = 3; RequestCpus = 2", {"slot1_2@a", "slot1_1@a"}},
+      {"Tier = 3; RequestMemory = 1000", {"slot1_3@a"}},
+      {"Tier = 3; RequestCpus = 4", {}},
+      {"Tier = 3; Requirements = TARGET.Cpus > 2", {"slot1_2@a", "slot1_1@a", "slot1_3@a"}},
+      {"Tier = 3; Requirements = false", {}},
+  };
+  for (const auto& [job, want] : cases) {
+    maker_ = Matchmaker();
+    last_ = {};
+    full_machine();
+    demand("d", job);
+    EXPECT_EQ(matches(), want.empty() ? "" : "d>slot1@a*1") << job;
+    EXPECT_EQ(last_.displaced, want) << job;
+  }
+}
+
+TEST_F(Displacing, WaitsUntilNoSlotIsFreeAndSparesAMachineThatIsNotOpen) {
+  full_machine();
+  slot("slot1@b", "Cpus = 1");
+  slot("slot1@c",
+       R"(PartitionableSlot = false; State = "Claimed"; Rank = TARGET.Tier; CurrentRank = 0; Draining = true)");
+  update_slot("slot1@a", R"(State = "Owner")");
+  demand("d", "Tier = 3; IdleJobs = 2");
+  EXPECT_EQ(matches(), "d>slot1@b*1");
+  update_slot("slot1@c", "Draining = false");
+  EXPECT_EQ(matches(), "d>slot1@c*1");
+  EXPECT_THAT(last_.displaced, ElementsAre("slot1@c"));
+}
+
+TEST_F(Displacing, DisplacesOnceForEachJobAndRelentsWhenItHasGone) {
+  full_machine();
+  demand("d", "Tier = 3");
+  EXPECT_EQ(matches(), "d>slot1@a*1");
+  update_slot("slot1_2@a", kPromised);
+  startd_makes(0);
+  EXPECT_EQ(matches(1h), "");
+  update_demand("d", "IdleJobs = 2");
+  EXPECT_EQ(matches(), "d>slot1@a*1");
+  EXPECT_THAT(last_.displaced, ElementsAre("slot1_1@a"));
+  update_slot("slot1_1@a", kPromised);
+  update_slot("slot1_1@a", R"(State = "Preempting")");
+  startd_makes(0);
+  update_demand("d", "IdleJobs = 1");
+  EXPECT_EQ(matches(), "d>slot1_2@a*0");
+  EXPECT_EQ(matches(), "");
+}
+
+TEST_F(Displacing, AFreeSlotGoesToTheJobThatWouldDisplaceTheOther) {
+  slot("s", "Cpus = 2; Rank = TARGET.Tier");
+  demand("first", R"(User = "ada"; Tier = 1; IdleJobs = 5; OldestQDate = 1)");
+  demand("favoured", R"(User = "bob"; Tier = 2; IdleJobs = 5; OldestQDate = 2)");
+  EXPECT_EQ(matches(), "favoured>s*2");
+}
+
 TEST_F(Matchmaking, CarvesASlotUntilSomethingRunsOut) {
   const struct {
     std::string_view slot, demand, want;

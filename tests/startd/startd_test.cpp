@@ -1,9 +1,7 @@
 #include "base/text.h"
 #include "classad/codec.h"
-#include "startd/claims.h"
 #include "startd/cron.h"
-#include "tests/support/testing.h"
-#include "wire/convert.h"
+#include "tests/startd/desk.h"
 
 namespace gleaner::startd {
 namespace {
@@ -12,118 +10,6 @@ using test::must;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-constexpr ClaimId kClaim{1};
-constexpr RunId kRun{{1, 0}, 1};
-
-config::Config configured(const std::string& text) {
-  return must(config::Config::from_text("NUM_CPUS = 4\nMEMORY = 4096\n" + text));
-}
-
-// A workstation with one schedd, "home", whose link is up.
-class Desk {
- public:
-  explicit Desk(const std::string& configuration)
-      : settings_(must(Settings::from(configured(configuration), "ws"))),
-        slots(settings_, must(read_layout(configured(configuration), 1 << 20)), {}, now.wall),
-        claims(settings_, slots, [this] { return Claims::Secret{ClaimId{++last_claim_}, "key"}; }) {
-    pass(0s);
-    claims.recall("home", "home:1", now);
-    claims.link_opened("home", now);
-    look();
-  }
-
-  // How many claims come of a match.
-  std::uint32_t match(const std::string& job = "", std::uint32_t count = 1) {
-    pb::Match match;
-    match.set_slot("slot1@ws");
-    match.set_count(count);
-    match.set_demand_ad("Requirements = true\nScheddName = \"home\"\nScheddAddress = \"home:1\"\n" + job);
-    claims.match(match, now);
-    look();
-    return answered_;
-  }
-
-  void start(const std::string& job = "", std::uint32_t lease = 1'000'000) {
-    pb::ToWorkstation message;
-    message.mutable_start()->set_claim(1);
-    message.mutable_start()->set_lease_seconds(lease);
-    message.mutable_start()->set_job_ad("Requirements = true\n" + job);
-    wire::to_wire(kRun, message.mutable_start()->mutable_run());
-    hear(message);
-  }
-
-  void order(pb::Order order) {
-    pb::ToWorkstation message;
-    message.mutable_order()->set_claim(1);
-    message.mutable_order()->set_order(order);
-    wire::to_wire(kRun, message.mutable_order()->mutable_run());
-    hear(message);
-  }
-
-  void hear(const pb::ToWorkstation& message) {
-    claims.handle("home", message, now);
-    look();
-  }
-
-  void run_ends(pb::RunEnd::Kind kind) {
-    pb::Report report;
-    report.mutable_end()->set_kind(kind);
-    claims.report(kClaim, kRun, report, now);
-    look();
-  }
-
-  void touch() {
-    idle_ = 0;
-    pass(0s);
-  }
-
-  void pass(std::chrono::seconds time) {
-    now = {now.boot + time, now.wall + time.count()};
-    idle_ += time.count();
-    slots.set_conditions({.keyboard_idle = idle_}, now.wall);
-    claims.advance(now);
-    look();
-  }
-
-  std::string state(const std::string& slot) const {
-    return ads.at(slot).get_string("State").value() + "/" + ads.at(slot).get_string("Activity").value();
-  }
-  std::vector<pb::Order> take_orders() { return std::exchange(orders_, {}); }
-
- private:
-  void look() {
-    for (const Action& action : claims.take_actions()) {
-      if (const auto* order = std::get_if<OrderRun>(&action)) orders_.push_back(order->order);
-      if (const auto* answer = std::get_if<pb::Answer>(&action)) answered_ = answer->claims();
-      if (const auto* tell = std::get_if<Tell>(&action)) {
-        if (tell->message.has_report()) reports.push_back(tell->message.report());
-        if (tell->message.has_renew()) renewal = tell->message.renew();
-      }
-      started += std::holds_alternative<StartRun>(action) ? 1 : 0;
-    }
-    for (const Slots::Change& change : slots.take_changes(now.wall)) {
-      ++published;
-      ads.erase(change.name);
-      if (change.slot != nullptr) ads[change.name] = change.slot->ad.flattened();
-    }
-  }
-
-  Settings settings_;
-  std::int64_t idle_ = 100'000;
-  std::uint64_t last_claim_ = 0;
-  std::uint32_t answered_ = 0;
-  std::vector<pb::Order> orders_;
-
- public:
-  Now now{Time(1h), 1'700'000'000};
-  Slots slots;
-  Claims claims;
-  std::map<std::string, classad::ClassAd> ads;
-  std::vector<pb::RunReport> reports;
-  pb::Renew renewal;
-  int started = 0, published = 0;
-};
 
 TEST(Startd, APartitionableSlotIsCarvedAndNeverOvercommitted) {
   Desk desk("MACHINE_RESOURCE_Cards = a, b, c");

@@ -1,0 +1,140 @@
+#include "negotiator/contests.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "classad/match.h"
+#include "job/attributes.h"
+
+namespace gleaner::negotiator {
+namespace {
+
+struct Challenge {
+  std::tuple<double, double, std::int64_t, double, std::size_t> order;  // The lowest goes first.
+  Award award;
+};
+
+// Whose jobs the demand's may push out, with the first to go first: the least favoured, and of those the newest.
+std::vector<Slot*> outranked_by(const Demand& demand, const std::set<Slot*>& contestable) {
+  std::vector<Slot*> slots;
+  for (Slot* slot : contestable) {
+    if (classad::rank(slot->ad(), demand.ad()) > slot->rank_to_beat()) slots.push_back(slot);
+  }
+  std::ranges::sort(slots, {}, [](const Slot* slot) {
+    return std::tuple(*slot->rank_to_beat(), ~slot->ad().get_int("JobStart").value_or(0),
+                      std::string_view(slot->name()));
+  });
+  return slots;
+}
+
+// None if no number of them would do.
+std::vector<Slot*> fewest_to_displace(const Demand& demand, const Slot& whole, const std::vector<Slot*>& outranked) {
+  std::vector<Slot*> chosen;
+  do {
+    if (chosen.size() == outranked.size()) return {};
+    chosen.push_back(outranked[chosen.size()]);
+  } while (!whole.would_suit(demand.ad(), chosen));
+  for (std::size_t spare = chosen.size() - 1; spare-- > 0;) {
+    std::vector<Slot*> fewer = chosen;
+    fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(spare));
+    if (whole.would_suit(demand.ad(), fewer)) chosen = std::move(fewer);
+  }
+  return chosen;
+}
+
+std::optional<Challenge> challenge(Demand& demand, Slot& whole, const std::set<Slot*>& contestable,
+                                   const Shares& shares, Time now) {
+  const auto refusal = demand.refusals.find(whole.name());
+  if (whole.held() || (refusal != demand.refusals.end() && refusal->second.until > now)) return std::nullopt;
+  std::vector<Slot*> displaced = fewest_to_displace(demand, whole, outranked_by(demand, contestable));
+  if (displaced.empty()) return std::nullopt;
+  const double liking = classad::rank(demand.ad(), whole.ad());
+  return Challenge{{-classad::rank(displaced[0]->ad(), demand.ad()), shares.standing(demand.user()), ~demand.priority(),
+                    std::isnan(liking) ? 0 : -liking, displaced.size()},
+                   {&whole, &demand, {.claims = 1}, std::move(displaced)}};
+}
+
+void unlist(std::map<std::string, std::set<Slot*>>& index, const std::string& key, Slot& slot) {
+  const auto found = index.find(key);
+  if (found != index.end() && found->second.erase(&slot) != 0 && found->second.empty()) index.erase(found);
+}
+
+}  // namespace
+
+void Contests::forget(Slot& slot) {
+  unlist(contestable_, slot.whole_name(), slot);
+  unlist(promised_, slot.promised_to(), slot);
+  released_.erase(&slot);
+}
+
+void Contests::learn(Slot& slot) {
+  if (slot.rank_to_beat()) contestable_[slot.whole_name()].insert(&slot);
+  if (!slot.promised_to().empty()) promised_[slot.promised_to()].insert(&slot);
+}
+
+void Contests::changed(const Slot& slot) {
+  if (contestable_.contains(slot.whole_name())) changed_.insert(slot.whole_name());
+}
+
+std::int64_t Contests::unpromised_jobs(const Demand& demand) const {
+  const auto found = promised_.find(demand.name());
+  return demand.unmatched_jobs() - (found == promised_.end() ? 0 : std::ssize(found->second));
+}
+
+std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
+                                  std::unordered_map<std::string, Slot>& slots, const Shares& shares, Time now) {
+  const std::set<std::string> changed_wholes = std::exchange(changed_, {});
+  if (contestable_.empty()) return {};
+  std::vector<Challenge> challenges;
+  const auto try_at = [&](Demand& demand, const std::string& name) {
+    const auto whole = slots.find(name);
+    const auto pieces = contestable_.find(name);
+    if (whole == slots.end() || pieces == contestable_.end()) return;
+    if (auto made = challenge(demand, whole->second, pieces->second, shares, now))
+      challenges.push_back(std::move(*made));
+  };
+  for (Demand* demand : waiting) {
+    if (unpromised_jobs(*demand) <= 0) {
+      demand->tried_displacing = false;
+    } else if (std::exchange(demand->tried_displacing, true)) {
+      for (const std::string& name : changed_wholes) try_at(*demand, name);
+    } else {
+      for (const auto& [name, pieces] : contestable_) try_at(*demand, name);
+    }
+  }
+
+  std::ranges::sort(challenges, {}, [](const Challenge& each) {
+    return std::tie(each.order, each.award.demand->name(), each.award.slot->name());
+  });
+  std::vector<Award> awards;
+  for (auto& [order, award] : challenges) {
+    if (award.slot->held() || unpromised_jobs(*award.demand) <= 0) continue;
+    award.slot->hold(award.portion);
+    ++award.demand->held_jobs;
+    award.demand->tried_displacing = unpromised_jobs(*award.demand) > 0;
+    awards.push_back(std::move(award));
+  }
+  return awards;
+}
+
+std::vector<const Slot*> Contests::take_needless(const std::unordered_map<std::string, Demand>& demands) {
+  std::vector<const Slot*> needless;
+  for (const auto& [name, slots] : promised_) {
+    const auto demand = demands.find(name);
+    std::int64_t jobs = demand == demands.end() ? 0 : demand->second.idle_jobs();
+    std::vector<const Slot*> retiring;
+    for (const Slot* slot : slots) {
+      if (!slot->awaited() || released_.contains(slot)) continue;
+      if (slot->ad().get_string(job::attr::kState) == "Claimed") retiring.push_back(slot);
+      --jobs;
+    }
+    for (; jobs < 0 && !retiring.empty(); ++jobs, retiring.pop_back()) {
+      released_.insert(retiring.back());
+      needless.push_back(retiring.back());
+    }
+  }
+  return needless;
+}
+
+}  // namespace gleaner::negotiator

@@ -1,0 +1,38 @@
+// negotiator/contests.h: jobs that found no free slot, displacing jobs that a machine ranks lower.
+//
+// A match names the claimed slots that are to make way: a static slot, or the fewest and least favoured pieces of a
+// partitionable one that leave room. The startd's ads then show the promise, so a new negotiator knows of it too.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "negotiator/round.h"
+
+namespace gleaner::negotiator {
+
+class Contests {
+ public:
+  // Call the first before a slot's ad changes or goes, and the second after it has changed.
+  void forget(Slot& slot);
+  void learn(Slot& slot);
+  void changed(const Slot& slot);
+
+  // At most one award for each whole slot, which is held until the startd answers.
+  std::vector<Award> play(const std::unordered_set<Demand*>& waiting, std::unordered_map<std::string, Slot>& slots,
+                          const Shares& shares, Time now);
+  // Slots promised to more jobs than a demand has left, whose own jobs could still stay. Each is given once.
+  std::vector<const Slot*> take_needless(const std::unordered_map<std::string, Demand>& demands);
+
+ private:
+  std::int64_t unpromised_jobs(const Demand& demand) const;
+
+  std::map<std::string, std::set<Slot*>> contestable_;  // By the whole slot's name.
+  std::map<std::string, std::set<Slot*>> promised_;     // By the demand's.
+  std::set<std::string> changed_;
+  std::set<const Slot*> released_;
+};
+
+}  // namespace gleaner::negotiator

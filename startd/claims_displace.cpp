@@ -1,0 +1,95 @@
+// A job that displaces others waits as their successor. What it needs of a partitionable slot is set aside as it comes
+// free, so that nobody slips in, and it is offered its claim when the last of them has gone.
+#include <algorithm>
+
+#include "classad/match.h"
+#include "job/attributes.h"
+#include "startd/claims.h"
+
+namespace gleaner::startd {
+
+void Claims::displace(const pb::Match& match, classad::ClassAd demand, Now now) {
+  Successor successor{match, std::move(demand), slots_.find(match.slot())};
+  for (const auto& [id, claim] : claims_) {
+    const bool within = claim.slot == successor.from || claim.slot->parent == successor.from;
+    if (within && !successor_of(id) && std::ranges::count(match.displaced(), claim.slot->name) != 0) {
+      successor.displaced.insert(id);
+    }
+  }
+  if (!successor.from || std::ssize(successor.displaced) != match.displaced_size() || !may_succeed(successor)) return;
+  if (successor.from->kind == Slot::Kind::partitionable) {
+    std::vector<const Resources*> coming;
+    for (const ClaimId id : successor.displaced) coming.push_back(&claims_.at(id).slot->free);
+    successor.set_aside.push_back(slots_.set_aside_for(successor.demand, *successor.from, coming));
+  }
+  show_successor(successors_.emplace_back(std::move(successor)));
+  advance(now);
+}
+
+bool Claims::may_succeed(const Successor& successor) const {
+  std::vector<const Resources*> coming;
+  for (const Resources& part : successor.set_aside) coming.push_back(&part);
+  for (const ClaimId id : successor.displaced) {
+    const Claim& claim = claims_.at(id);
+    const classad::ClassAd& ad = claim.slot->ad;
+    const bool staying = claim.tenancy && !claim.tenancy->leaving();
+    if (staying && !(classad::rank(ad, successor.demand) > classad::rank(ad, claim.job))) return false;
+    coming.push_back(&claim.slot->free);
+  }
+  return !drain_ && slots_.would_lend(*successor.from, coming, successor.demand);
+}
+
+const Claims::Successor* Claims::successor_of(ClaimId id) const {
+  const auto found = std::ranges::find_if(successors_, [id](const auto& each) { return each.displaced.contains(id); });
+  return found == successors_.end() ? nullptr : &*found;
+}
+
+void Claims::show_successor(const Successor& successor) {
+  const std::string user = successor.demand.get_string(job::attr::kUser).value_or("");
+  for (const ClaimId id : successor.displaced) {
+    Slot& slot = *claims_.at(id).slot;
+    slot.ad.set("PreemptingRank", classad::rank(slot.ad, successor.demand));
+    slot.ad.set("PreemptingUser", user);
+    slot.ad.set("PreemptingOwner", user);
+    slot.ad.erase(kPromisedTo);
+    if (id == *successor.displaced.begin()) slot.ad.set(kPromisedTo, successor.match.demand());
+    slots_.changed(slot);
+  }
+}
+
+void Claims::dismiss_successors(const std::function<bool(const Successor&)>& unwanted) {
+  successors_.remove_if([&](const Successor& successor) {
+    if (!unwanted(successor)) return false;
+    for (const Resources& part : successor.set_aside) slots_.put_back(*successor.from, part);
+    for (const ClaimId id : successor.displaced) {
+      Slot& slot = *claims_.at(id).slot;
+      for (const classad::Name& name : kSuccessorAttributes) slot.ad.erase(name);
+      slots_.changed(slot);
+    }
+    return true;
+  });
+}
+
+void Claims::make_way(ClaimId gone, const Resources& freed, Now now) {
+  const auto at = std::ranges::find_if(successors_, [gone](const auto& each) { return each.displaced.contains(gone); });
+  if (at == successors_.end()) return;
+  at->displaced.erase(gone);
+  if (!at->displaced.empty()) {
+    std::vector<std::int64_t> amounts;
+    std::vector<std::string> devices;
+    for (const Resource& kind : freed.kinds()) {
+      amounts.push_back(kind.amount);
+      devices.insert(devices.end(), kind.devices.begin(), kind.devices.end());
+    }
+    at->set_aside.push_back(slots_.set_aside(*at->from, amounts, devices));
+    return show_successor(*at);
+  }
+  const Successor successor = std::move(*at);
+  successors_.erase(at);
+  for (const Resources& part : successor.set_aside) slots_.put_back(*successor.from, part);
+  if (const Claim* claim = offer(successor.match, successor.demand, now)) {
+    claim->slot->ad.set(kPromisedTo, successor.match.demand());
+  }
+}
+
+}  // namespace gleaner::startd
