@@ -1,5 +1,6 @@
 #include "shadow/daemon.h"
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -202,6 +203,7 @@ int run() {
   ::setrlimit(RLIMIT_NOFILE, &files);
   set_nonblocking(kHandoverFd);
   keep_freed_buffers();
+  ::prctl(PR_SET_NAME, "gleaner-shadow");  // Or `top` would call it "exe".
 
   wire::Loop loop;
   Shadow shadow(loop);

@@ -50,7 +50,7 @@ class FileService::State {
       if (served.error().code == kJournalFailure) return served.error();
       reply.Clear();
       reply.set_error(served.error().code > 0 ? served.error().code : EIO);
-      if (!served.error().remedy.empty()) note_once(number, served.error(), reply);
+      if (!served.error().remedy.empty() && !request.guess()) note_once(number, served.error(), reply);
     }
     return reply;
   }

@@ -70,7 +70,8 @@ Result<Info> info_of(int dir, const std::string& name, const FileStatus& status,
     TRY_ASSIGN(*info.mutable_target(), link_target_at(dir, name));
   }
   if (access != Info::WRITABLE && is_cached(status, access)) info.set_digest(known_digest(status));
-  info.set_own_user(status.st_uid == ::geteuid());
+  static const uid_t own_user = ::geteuid();  // Asked once, as a listing would ask for each entry.
+  info.set_own_user(status.st_uid == own_user);
   if (info.own_user()) {
     info.set_own_group(true);
   } else if (access != Info::SYSTEM && !S_ISLNK(status.st_mode)) {

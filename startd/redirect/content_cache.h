@@ -11,6 +11,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "startd/redirect/trails.h"
 
 namespace gleaner::startd {
 
@@ -32,6 +33,8 @@ class ContentCache {
   // Like find(), it gives a descriptor that can only read.
   Result<Fd> insert(const Key& key, Fd file);
 
+  Trails& trails() { return trails_; }
+
  private:
   struct Entry {
     std::string name;
@@ -45,6 +48,7 @@ class ContentCache {
 
   const Fd folder_;
   const std::uint64_t limit_bytes_;
+  Trails trails_;
   std::mutex mutex_;
   std::uint64_t bytes_ = 0;
   std::list<Entry> by_use_;  // Oldest first.

@@ -462,14 +462,15 @@ void FileSystem::close(NodeId id, int flags) {
   drop_local(*node);
 }
 
-Result<std::string> FileSystem::read(NodeId id, std::uint64_t offset, std::size_t size) {
+Result<std::variant<int, std::string_view>> FileSystem::read(NodeId id, std::uint64_t offset, std::size_t size) {
   TRY_ASSIGN(const Node* const node, node_of(id));
-  if (node->local) return read_at(node->local.get(), size, offset);
+  if (node->local) return std::variant<int, std::string_view>(node->local.get());
   TRY_ASSIGN(Request request, request_for(*node));
   request.mutable_read()->set_offset(offset);
   request.mutable_read()->set_size(size);
   if (node->pinned) request.mutable_read()->set_digest(node->info.digest());
-  return link_.read(id, std::move(request), node->info.size());
+  TRY_ASSIGN(const std::string_view bytes, link_.read(id, std::move(request), node->info.size()));
+  return std::variant<int, std::string_view>(bytes);
 }
 
 Status FileSystem::write(NodeId id, std::uint64_t offset, std::string_view data, bool append) {

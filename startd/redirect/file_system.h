@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "startd/redirect/listings.h"
@@ -42,7 +43,7 @@ class FileSystem {
     std::optional<gid_t> group;
   };
 
-  FileSystem(FilesLink& link, const RedirectOptions& options) : link_(link), options_(options), listings_(link) {}
+  FileSystem(FilesLink& link, const RedirectOptions& options) : link_(link), options_(options), listings_(link, options.cache->trails(), options.cache_scope) {}
 
   Result<Entry> look_up(const Node::Name& name);
   void forget(NodeId id, std::uint64_t lookups) { nodes_.release(id, lookups); }
@@ -62,7 +63,8 @@ class FileSystem {
   Result<Entry> create(const Node::Name& name, mode_t mode, int flags);
   Result<Opened> open(NodeId id, int flags);
   void close(NodeId id, int flags);
-  Result<std::string> read(NodeId id, std::uint64_t offset, std::size_t size);
+  // Either a file of this machine's to read at the same offset, or the bytes, which last until the next call.
+  Result<std::variant<int, std::string_view>> read(NodeId id, std::uint64_t offset, std::size_t size);
   Status write(NodeId id, std::uint64_t offset, std::string_view data, bool append);
   // Waits until the shadow has made the file's writes. They need not be durable, as a crash rolls them back anyway.
   Status flush(NodeId id) { return link_.check_writes(id); }

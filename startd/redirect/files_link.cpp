@@ -73,6 +73,22 @@ Result<Reply> FilesLink::ask(const Request& request) {
 
 Result<Reply> FilesLink::call(const Request& request) { return for_job(ask(request)); }
 
+Result<Reply> FilesLink::call_and_guess(const Request& request, const std::vector<Request>& guesses,
+                                        const std::function<void(std::size_t, Reply)>& use) {
+  settle();
+  const auto ticket = send(request);
+  std::vector<wire::ShadowCalls::Ticket> tickets;
+  for (Request guess : guesses) {
+    guess.set_guess(true);
+    tickets.push_back(send(guess));
+  }
+  Result<Reply> wanted = for_job(receive(ticket));
+  for (std::size_t index = 0; index < tickets.size(); ++index) {
+    if (Result<Reply> reply = for_job(receive(tickets[index]))) use(index, std::move(*reply));
+  }
+  return wanted;
+}
+
 void FilesLink::settle_one() {
   const Outstanding oldest = std::move(outstanding_.front());
   outstanding_.pop_front();
@@ -165,7 +181,7 @@ const Result<Reply>& FilesLink::await(const Chunk& chunk) {
   return *chunk.reply;
 }
 
-Result<std::string> FilesLink::read(NodeId node, Request request, std::uint64_t file_size) {
+Result<std::string_view> FilesLink::read(NodeId node, Request request, std::uint64_t file_size) {
   const Request::Read wanted = request.read();
   const std::uint64_t offset = wanted.offset(), end = offset + wanted.size();
   if (streams_.size() >= kMaxStreams && !streams_.contains(node)) {
@@ -184,22 +200,25 @@ Result<std::string> FilesLink::read(NodeId node, Request request, std::uint64_t 
       if (from >= file_size) break;
       chunks.push_back(request_chunk(request, from));
     }
-    std::string data;
+    last_read_.clear();
     for (const auto& chunk : chunks) {
-      const std::uint64_t at = offset + data.size();
+      const std::uint64_t at = offset + last_read_.size();
       if (at == end || at < chunk->offset) break;
       const Result<Reply>& reply = await(*chunk);
       if (!reply || at - chunk->offset >= reply->data().size()) break;
-      data.append(reply->data(), at - chunk->offset, end - at);
+      const std::string_view part = std::string_view(reply->data()).substr(at - chunk->offset, end - at);
+      if (part.size() == wanted.size()) return part;
+      last_read_ += part;
     }
     // A short read tells the kernel where the file ends, so it must be fresh.
-    if (data.size() == wanted.size()) return data;
+    if (last_read_.size() == wanted.size()) return std::string_view(last_read_);
     chunks.clear();
   }
   *request.mutable_read() = wanted;
   TRY_ASSIGN(Reply reply, call(request));
   if (reply.data().size() > wanted.size()) return system_error("read", EIO);
-  return std::move(*reply.mutable_data());
+  last_read_ = std::move(*reply.mutable_data());
+  return std::string_view(last_read_);
 }
 
 Status FilesLink::download(Request request, std::uint64_t size, int file, bool& local_failure) {

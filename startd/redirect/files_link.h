@@ -12,6 +12,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/clock.h"
 #include "wire/files.pb.h"
@@ -28,6 +29,9 @@ class FilesLink {
 
   // On the job's behalf, once all earlier requests are answered. A failure frame ends the run.
   Result<pb::FilesReply> call(const pb::FilesRequest& request);
+  // The same, with more requests in the same round trip, which change nothing. `use` gets those that succeed.
+  Result<pb::FilesReply> call_and_guess(const pb::FilesRequest& request, const std::vector<pb::FilesRequest>& guesses,
+                                        const std::function<void(std::size_t, pb::FilesReply)>& use);
   // On the starter's behalf: a failure frame is only returned.
   Result<pb::FilesReply> ask(const pb::FilesRequest& request);
 
@@ -35,7 +39,8 @@ class FilesLink {
   Status write(NodeId node, pb::FilesRequest request);
   void send_overdue();
   // `request` has its offset and size set. Reads ahead if the node's reads are sequential.
-  Result<std::string> read(NodeId node, pb::FilesRequest request, std::uint64_t file_size);
+  // The bytes last until the next call of any kind.
+  Result<std::string_view> read(NodeId node, pb::FilesRequest request, std::uint64_t file_size);
   // Copies `size` bytes into `file`. Fails with ESTALE if there are fewer. `local_failure` says that `file` is to
   // blame.
   Status download(pb::FilesRequest request, std::uint64_t size, int file, bool& local_failure);
@@ -92,6 +97,7 @@ class FilesLink {
   std::size_t outstanding_bytes_ = 0;
   std::map<NodeId, int> write_errors_;
   std::map<NodeId, Stream> streams_;
+  std::string last_read_;
 };
 
 }  // namespace gleaner::startd

@@ -74,7 +74,7 @@ void reply_status(fuse_req_t request, const Result<FileSystem::Entry>& entry) {
 void on_init(void* session, fuse_conn_info* connection) {
   // The shadow's times change with each write, and the kernel would take that for someone else's change.
   connection->want &= ~(FUSE_CAP_WRITEBACK_CACHE | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
-  connection->want |= connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_ATOMIC_O_TRUNC);
+  connection->want |= connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_SPLICE_WRITE);
   connection->max_write = std::min<unsigned>(connection->max_write, pb::FilesRequest::MAX_DATA_BYTES);
   static_cast<Session*>(session)->coherent_direct_io = connection->proto_minor >= kCoherentDirectIoVersion;
 }
@@ -137,7 +137,17 @@ void on_create(fuse_req_t request, fuse_ino_t folder, const char* name, mode_t m
 
 void on_read(fuse_req_t request, fuse_ino_t node, std::size_t size, off_t offset, fuse_file_info*) {
   const auto data = files_of(request).read(NodeId{node}, offset, size);
-  if (!failed(request, data)) fuse_reply_buf(request, data->data(), data->size());
+  if (failed(request, data)) return;
+  if (const auto* bytes = std::get_if<std::string_view>(&*data)) {
+    fuse_reply_buf(request, bytes->data(), bytes->size());
+    return;
+  }
+  fuse_bufvec source{.count = 1};
+  source.buf[0] = {.size = size,
+                   .flags = static_cast<fuse_buf_flags>(FUSE_BUF_IS_FD | FUSE_BUF_FD_SEEK | FUSE_BUF_FD_RETRY),
+                   .fd = std::get<int>(*data),
+                   .pos = offset};
+  fuse_reply_data(request, &source, {});
 }
 
 void on_write(fuse_req_t request, fuse_ino_t node, const char* data, std::size_t size, off_t offset,
