@@ -21,6 +21,7 @@ constexpr const char* kUsage = R"(Usage: workload COMMAND. All but `hold` print 
   spin MILLIONS                              computes
   read FILE, write FILE MIB                  a file, from start to end
   tls-read FILE, tls-write FILE MIB          the same, through TLS to a second process on loopback
+  tls-copy FROM TO                           both
   run PROGRAM...                             runs it
   hold MIB                                   keeps random memory; the files `change` and `finish` tell it what to do
 )";
@@ -162,6 +163,9 @@ bool carry_out(const std::string& command, int count, char** words) {
   } else if (command == "tls-write" && count == 2) {
     through_tls([&](const Channel& to) { pump(blocks(number(1)), to); },
                 [&](const Channel& from) { write_file(from, words[0]); });
+  } else if (command == "tls-copy" && count == 2) {
+    through_tls([&](const Channel& to) { read_file(words[0], to); },
+                [&](const Channel& from) { write_file(from, words[1]); });
   } else if (command == "run" && count > 0) {
     run(words);
   } else if (command == "hold" && count == 1) {

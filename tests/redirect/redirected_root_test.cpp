@@ -56,6 +56,34 @@ TEST(RedirectedRoot, RunsTheSubmitHostsPrograms) {
   EXPECT_EQ(describe_tree(host.work(), true), before);
 }
 
+TEST(RedirectedRoot, ALaterRunAsksAheadAndStillSeesWhatHasChanged) {
+  SKIP_WITHOUT_FUSE();
+  constexpr int kPackages = 90;
+  SubmitHost host;
+  host.dir.write("venv/pyvenv.cfg", "");
+  host.job.set(attr::kCmd, host.dir.write("venv/bin/python", "", 0755));
+  const auto module = [](int number) { return "venv/lib/package" + std::to_string(number) + "/module"; };
+  for (int number = 0; number < kPackages; ++number) host.dir.write(module(number), "old");
+  Mounted mounted(host);
+  const auto total_size = [&] {
+    must(mounted.start());
+    off_t bytes = 0;
+    for (int number = 0; number < kPackages; ++number) {
+      struct stat status{};
+      if (::stat(mounted.at(host.dir / module(number)).c_str(), &status) == 0) bytes += status.st_size;
+    }
+    return bytes;
+  };
+  EXPECT_EQ(total_size(), 3 * kPackages);
+  EXPECT_GT(mounted.shadow().round_trips, kPackages);
+
+  host.dir.write(module(5), "longer");
+  must(remove_tree(host.dir / "venv/lib/package6"));
+  EXPECT_EQ(total_size(), 3 * kPackages);
+  EXPECT_LT(mounted.shadow().round_trips, kPackages / 5);
+  EXPECT_THAT(mounted.notes(), IsEmpty());
+}
+
 TEST(RedirectedRoot, ASnapshotHoldsWhatWasWrittenThroughASharedMapping) {
   SKIP_WITHOUT_FUSE();
   SKIP_UNLESS(find_program("python3"), "needs python3");

@@ -77,6 +77,7 @@ std::uint64_t SubmitHost::start_epoch() {
 wire::ShadowCalls::Ticket LocalShadow::send(wire::Channel, const wire::Message& request) {
   unanswered_.emplace_back(++host_.last_request, static_cast<const pb::FilesRequest&>(request));
   if (unanswered_.back().second.has_read()) ++reads;
+  sent_since_wait_ = true;
   return host_.last_request;
 }
 
@@ -87,6 +88,7 @@ void LocalShadow::cancel() {
 
 Status LocalShadow::wait(Ticket ticket, wire::Message& reply) {
   ++waits;
+  if (std::exchange(sent_since_wait_, false)) ++round_trips;
   if (down) cancelled_.wait(false);
   if (cancelled_) return system_error("wait", ECANCELED);
   EXPECT_EQ(ticket, unanswered_.front().first);

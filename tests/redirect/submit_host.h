@@ -63,13 +63,14 @@ class LocalShadow final : public wire::ShadowCalls {
   void cancel();
 
   std::atomic<bool> down = false;  // Waits then last until cancel().
-  std::atomic<int> waits = 0, crashes = 0, reads = 0;
+  std::atomic<int> waits = 0, crashes = 0, reads = 0, round_trips = 0;
 
  private:
   SubmitHost& host_;
   std::bernoulli_distribution crash_;
   std::mt19937 random_;
   std::atomic<bool> cancelled_ = false;
+  bool sent_since_wait_ = false;
   std::deque<std::pair<Ticket, pb::FilesRequest>> unanswered_;
 };
 
