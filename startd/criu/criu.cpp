@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "startd/criu/image_files.h"
 #include "startd/criu/inspection.h"
+#include "startd/criu/stopped_job.h"
 
 namespace gleaner::startd {
 namespace {
@@ -108,54 +109,6 @@ Status run(Command command, const CriuJob& job, std::string_view stage, const st
   return done;
 }
 
-// CRIU makes them as the sandbox's root, and the job could then not open /dev/stdout or /dev/fd/N.
-Status give_pipes(const Cgroup& cgroup, uid_t root, uid_t job, int except) {
-  struct stat kept{};
-  if (::fstat(except, &kept) != 0) return system_error("look at a pipe");
-  for (const pid_t process : cgroup.processes()) {
-    const std::string descriptors = fmt::format("/proc/{}/fd", process);
-    const auto numbers = list_dir(descriptors);
-    if (!numbers) continue;
-    for (const std::string& number : *numbers) {
-      const std::string path = join_path(descriptors, number);
-      std::array<char, 5> target{};
-      // The link first, as to look at any other file might wait for the submit host.
-      if (::readlink(path.c_str(), target.data(), target.size()) < 0) continue;
-      if (std::string_view(target.data(), target.size()) != "pipe:") continue;
-      struct stat pipe{};
-      if (::stat(path.c_str(), &pipe) != 0 || pipe.st_uid != root || pipe.st_ino == kept.st_ino) continue;
-      if (::chown(path.c_str(), job, job) != 0) return system_error("give the job its pipes");
-    }
-  }
-  return {};
-}
-
-// It takes a process, as this one may be serving the job's files.
-bool is_folder_for(pid_t process, const std::string& path) {
-  const auto tested = capture({.argv = {"/usr/bin/test", "-d", fmt::format("/proc/{}/root{}", process, path)}}, 60s);
-  return !tested || tested->exit.success();
-}
-
-// Of every thread, as /proc shows them.
-std::string pending_signals(const Cgroup& cgroup) {
-  std::vector<pid_t> processes = cgroup.processes();
-  std::ranges::sort(processes);
-  std::string pending;
-  for (const pid_t process : processes) {
-    const std::string tasks = fmt::format("/proc/{}/task", process);
-    const auto threads = list_dir(tasks);
-    if (!threads) continue;
-    for (const std::string& thread : *threads) {
-      const auto status = read_file(fmt::format("{}/{}/status", tasks, thread));
-      if (!status) continue;
-      for (const std::string& line : split(*status, "\n")) {
-        if (line.starts_with("SigPnd:") || line.starts_with("ShdPnd:")) pending += line;
-      }
-    }
-  }
-  return pending;
-}
-
 // CRIU goes on reading them after it has entered the job's user namespace, through a descriptor of their folder.
 Status make_readable(const std::string& images) {
   TRY_ASSIGN(const auto names, list_dir(images));
@@ -220,6 +173,8 @@ Command Criu::command(const char* action, const CriuJob& job) const {
 }
 
 Status Criu::dump(const CriuJob& job, pid_t init, const std::function<Status()>& save_files) const {
+  // CRIU would search the submit host's folders for the watched files, with the job frozen.
+  if (has_inotify_watch(*job.cgroup)) return Diagnostic{kWatchesFiles, kUseVanilla};
   Command dump = command("dump", job);
   // By its descriptor, as LD_PRELOAD can't name a path with a space.
   const auto preload = open_file(join_path(program_dir(), "gleaner-criu.so"), O_RDONLY);
@@ -263,6 +218,7 @@ Result<Child> Criu::restore(const CriuJob& job, const Restore& restore) const {
   for (const ExternalMount& mount : job.mounts) {
     launch.argv.insert(launch.argv.end(), {"--external", fmt::format("mnt[{}]:{}", mount.target, mount.source)});
   }
+  // CRIU makes pipes as the sandbox's root, and the job could then not open /dev/stdout or /dev/fd/N.
   const Status restored = run(launch, job, "pre-resume", [&] {
     return give_pipes(*job.cgroup, restore.host_root, restore.host_job, restore.new_pipe);
   });

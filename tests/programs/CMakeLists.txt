@@ -1,1 +1,1 @@
-gleaner_test(programs LINK gleaner_test_pool)
+gleaner_test(programs LINK gleaner_test_pool gleaner_criu)

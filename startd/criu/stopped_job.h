@@ -1,0 +1,20 @@
+// startd/criu/stopped_job.h: what is done through /proc to a job's processes, while they are frozen or CRIU holds them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "base/cgroup.h"
+
+namespace gleaner::startd {
+
+// Of every thread, in a form that is good only for comparing.
+std::string pending_signals(const Cgroup& job);
+bool has_inotify_watch(const Cgroup& job);
+// Whether `process` sees a folder there.
+bool is_folder_for(pid_t process, const std::string& path);
+// Gives the pipes that `from` owns to `to`, but for the one open here as `except`.
+Status give_pipes(const Cgroup& job, uid_t from, uid_t to, int except);
+
+}  // namespace gleaner::startd
