@@ -20,7 +20,7 @@ Status serve(wire::Daemon& daemon) {
   TRY_ASSIGN(const wire::Address collector, daemon.collector_address());
   TRY_ASSIGN(const std::unique_ptr<Workstation> workstation, Workstation::open(config, daemon.credentials()));
   TRY_ASSIGN(const std::int64_t disk, free_kib(config.text("EXECUTE")));
-  TRY_ASSIGN(const Layout layout, read_layout(config, disk));
+  TRY_ASSIGN(const Layout layout, read_layout(config, disk, workstation->gpus()));
   Server server(daemon, *workstation, std::move(settings), layout, collector);
   TRY(server.start());
   daemon.loop().run();

@@ -1,9 +1,13 @@
 // gleaner-init: the first process of a job's sandbox. It carries out the starter's plan, starts the job as its child,
 // passes signals on, reaps orphans, and reports how the job ended. It is static and uses libc alone, so that it
 // starts quickly, takes little memory, and needs no file of the tree that the job sees.
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
 #include <linux/openat2.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/mman.h>
@@ -17,20 +21,19 @@
 
 #include <cerrno>
 #include <climits>
+#include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 
 #include "startd/sandbox/init_protocol.h"
+#include "startd/sandbox/priority.h"
 
 namespace gleaner::startd {
 namespace {
 
 using Kind = InitReport::Kind;
-
-constexpr int kIoPriorityOfProcess = 1;
-constexpr int kIdleIoPriority = 3 << 13;
 
 bool has_pid_namespace() { return ::getpid() == 1; }
 
@@ -39,21 +42,37 @@ bool report(const InitReport& message) { return ::write(kReportFd, &message, siz
 // A change of user undoes this. If the starter went before it, the next report fails.
 void end_with_starter() { ::prctl(PR_SET_PDEATHSIG, has_pid_namespace() ? SIGKILL : kEndJob); }
 
-void signal_all(pid_t job, int number) { ::kill(has_pid_namespace() ? -1 : -job, number); }
+// With no PID namespace, the job is this process's descendants, as its orphans come here. A parent is stopped before
+// its children and continued after them, so that it starts no other meanwhile, and reaps none whose pid we hold.
+void signal_descendants(pid_t ancestor, int number) {
+  char path[PATH_MAX];
+  std::snprintf(path, sizeof path, "/proc/%d/task", ancestor);
+  DIR* threads = ::opendir(path);
+  if (threads == nullptr) return;
+  while (const dirent* thread = ::readdir(threads)) {
+    std::snprintf(path, sizeof path, "/proc/%d/task/%s/children", ancestor, thread->d_name);
+    FILE* children = std::fopen(path, "re");
+    if (children == nullptr) continue;
+    for (int child = 0; std::fscanf(children, "%d", &child) == 1;) {
+      if (number != SIGCONT) ::kill(child, number);
+      if (number != SIGKILL) signal_descendants(child, number);
+      if (number == SIGCONT) ::kill(child, number);
+    }
+    std::fclose(children);
+  }
+  ::closedir(threads);
+}
 
-// With no PID namespace, a process that left the job's group is found when it becomes this one's orphan.
-void kill_children() {
-  FILE* children = std::fopen("/proc/thread-self/children", "re");
-  if (children == nullptr) return;
-  for (int child = 0; std::fscanf(children, "%d", &child) == 1;) ::kill(child, SIGKILL);
-  std::fclose(children);
+void signal_all(pid_t job, int number) {
+  if (!has_pid_namespace()) signal_descendants(::getpid(), number);
+  ::kill(has_pid_namespace() ? -1 : -job, number);
 }
 
 void end_all(pid_t job) {
   signal_all(job, SIGKILL);
-  do {
-    if (!has_pid_namespace()) kill_children();
-  } while (::waitpid(-1, nullptr, __WALL) > 0);
+  while (::waitpid(-1, nullptr, __WALL) > 0) {
+    if (!has_pid_namespace()) signal_descendants(::getpid(), SIGKILL);
+  }
 }
 
 std::int64_t microseconds(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
@@ -151,11 +170,32 @@ void prefer_to_be_killed() {
   ::close(file);
 }
 
-bool idle_priority() {
-  const sched_param none{};
-  ::syscall(SYS_ioprio_set, kIoPriorityOfProcess, 0, kIdleIoPriority);
-  ::setpriority(PRIO_PROCESS, 0, 19);
-  return ::sched_setscheduler(0, SCHED_IDLE, &none) == 0;
+// Anyone may leave the idle disk class. From here on that call does nothing, and succeeds, so that scripts go on.
+void pin_disk_priority() {
+#if defined(__x86_64__)
+  constexpr std::uint32_t kArchitecture = AUDIT_ARCH_X86_64;
+#elif defined(__aarch64__)
+  constexpr std::uint32_t kArchitecture = AUDIT_ARCH_AARCH64;
+#else
+  constexpr std::uint32_t kArchitecture = 0;
+#endif
+  sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kArchitecture, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioprio_set, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const sock_fprog filter{sizeof code / sizeof code[0], code};
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter);
+}
+
+bool idle_priority(bool may_filter) {
+  if (!lower_thread_priority(0) || !pin_priority(0)) return false;
+  if (may_filter) pin_disk_priority();
+  return true;
 }
 
 // A job gets as much of what it asks as the startd has to give.
@@ -163,6 +203,7 @@ bool set_limit(int resource, rlim_t value) {
   rlimit limit{};
   if (::getrlimit(resource, &limit) != 0) return false;
   limit.rlim_cur = value < limit.rlim_max ? value : limit.rlim_max;
+  if (resource == RLIMIT_NPROC) limit.rlim_max = limit.rlim_cur;  // This one is not the job's to choose.
   return ::setrlimit(resource, &limit) == 0;
 }
 
@@ -236,7 +277,7 @@ class PlanReader {
       case Op::fork_job:
         return fork_job();
       case Op::idle_priority:
-        return idle_priority();
+        return idle_priority(first != 0);
       case Op::limit:
         return set_limit(first, step.second);
       case Op::open:

@@ -23,7 +23,7 @@ enum class Op : std::uint32_t {
   become,               // groups; uid, gid
   prefer_to_be_killed,  // When memory runs out.
   fork_job,             // Init starts to watch, and the job's first process takes the steps that follow.
-  idle_priority,        //
+  idle_priority,        // ; whether to pin the disk priority too, which takes a seccomp filter
   limit,                // ; resource, value
   open,                 // path; descriptor, flags
   duplicate,            // ; from, to

@@ -8,7 +8,9 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/process_tree.h"
 #include "base/text.h"
+#include "startd/sandbox/priority.h"
 
 namespace gleaner::startd {
 namespace {
@@ -23,28 +25,19 @@ Status write_proc_file(pid_t process, std::string_view name, std::string_view te
 }
 
 std::vector<pid_t> family_of(pid_t ancestor) {
-  std::vector<pid_t> family{ancestor};
-  for (std::size_t next = 0; next < family.size(); ++next) {
-    const std::string tasks = fmt::format("/proc/{}/task", family[next]);
-    const auto threads = list_dir(tasks);
-    if (!threads) continue;
-    for (const std::string& thread : *threads) {
-      const auto children = read_file(fmt::format("{}/{}/children", tasks, thread));
-      if (!children) continue;
-      for (const std::string& child : split(*children)) family.push_back(static_cast<pid_t>(*parse_int(child)));
-    }
-  }
+  std::vector<pid_t> family;
+  for (const Process& process : process_tree(ancestor)) family.push_back(process.pid);
   return family;
 }
 
 // Places in a stat file of /proc, counted from the field after the program's name.
-enum Field { state = 0, own_user = 11, own_system = 12, children_user = 13, children_system = 14, resident_pages = 21 };
+enum Field { state = 0, own_user = 11, own_system = 12, children_user = 13, children_system = 14 };
 
 // Empty if the task has gone.
 std::vector<std::string> stat_fields(const std::string& task) {
   const auto text = read_file(task + "/stat");
   auto fields = text ? split(std::string_view(*text).substr(text->rfind(')') + 1), " ") : std::vector<std::string>();
-  if (fields.size() <= resident_pages) fields.clear();
+  if (fields.size() <= children_system) fields.clear();
   return fields;
 }
 
@@ -53,6 +46,12 @@ void warn_unless(const Status& status) {
 }
 
 }  // namespace
+
+void lower_session_priority(pid_t process) {
+  const auto now = read_file(fmt::format("/proc/{}/autogroup", process));  // A kernel without it does not do so.
+  if (now && !now->empty() && !now->ends_with(" nice 19\n"))
+    static_cast<void>(write_proc_file(process, "autogroup", "19"));
+}
 
 JobProcesses::JobProcesses(Child init, Fd reports, const Cgroup* cgroup, bool has_pid_namespace)
     : init_(std::move(init)), reports_(std::move(reports)), cgroup_(cgroup), has_pid_namespace_(has_pid_namespace) {}
@@ -129,8 +128,17 @@ void JobProcesses::thaw() const {
 
 void JobProcesses::kill() const { init_.signal(has_pid_namespace_ ? SIGKILL : kEndJob); }
 
-void JobProcesses::lower_session_priority() const {
-  static_cast<void>(write_proc_file(init_.pid(), "autogroup", "19"));  // A kernel without the file does not do so.
+void JobProcesses::demote(bool idle_priority) const {
+  for (const pid_t process : list()) {
+    static_cast<void>(write_proc_file(process, "oom_score_adj", "1000"));  // It may have ended.
+    if (!idle_priority) continue;
+    pin_priority(process);
+    lower_session_priority(process);
+    const auto threads = list_dir(fmt::format("/proc/{}/task", process));
+    for (const std::string& thread : threads ? *threads : std::vector<std::string>()) {
+      lower_thread_priority(static_cast<pid_t>(*parse_int(thread)));
+    }
+  }
 }
 
 std::vector<pid_t> JobProcesses::list() const {
@@ -151,20 +159,19 @@ bool JobProcesses::has_unstoppable_thread() const {
   return false;
 }
 
-JobProcesses::Sample JobProcesses::sample() const {
+CpuTime JobProcesses::cpu_time() const {
   const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
   std::vector<pid_t> processes = list();
   processes.push_back(init_.pid());
-  Sample sample;
+  CpuTime time;
   for (const pid_t process : processes) {
     const auto fields = stat_fields(fmt::format("/proc/{}", process));
     if (fields.empty()) continue;
     const auto number = [&](Field field) { return parse_int(fields[field]).value_or(0); };
-    sample.cpu.user_seconds += static_cast<double>(number(own_user) + number(children_user)) / ticks_per_second;
-    sample.cpu.system_seconds += static_cast<double>(number(own_system) + number(children_system)) / ticks_per_second;
-    if (process != init_.pid()) sample.memory_kib += number(resident_pages) * (::getpagesize() / 1024);
+    time.user_seconds += static_cast<double>(number(own_user) + number(children_user)) / ticks_per_second;
+    time.system_seconds += static_cast<double>(number(own_system) + number(children_system)) / ticks_per_second;
   }
-  return sample;
+  return time;
 }
 
 }  // namespace gleaner::startd

@@ -26,6 +26,9 @@ struct IdMaps {
   std::string users, groups;
 };
 
+// The kernel may share the processors between sessions first, and only then by priority.
+void lower_session_priority(pid_t process);
+
 class JobProcesses {
  public:
   // `cgroup` may be null, and must outlive this.
@@ -45,18 +48,15 @@ class JobProcesses {
   void freeze() const;
   void thaw() const;
   void kill() const;
-  // The kernel may share the processors between sessions first, and only then by priority.
-  void lower_session_priority() const;
+  // Makes each process the kernel's first choice when memory runs out and, if asked, gives each thread idle priority.
+  // A new job starts so. This is for one that was restored, or that has undone what it could.
+  void demote(bool idle_priority) const;
 
   pid_t init_pid() const { return init_.pid(); }
   std::vector<pid_t> list() const;  // Without init.
   // Whether a thread is in a wait that no signal ends. In a frozen job that is a parent between vfork and exec.
   bool has_unstoppable_thread() const;
-  struct Sample {
-    CpuTime cpu;  // As far as the living processes know it. A cgroup knows better.
-    std::uint64_t memory_kib = 0;
-  };
-  Sample sample() const;
+  CpuTime cpu_time() const;  // As far as the living processes know it. A cgroup knows better.
 
  private:
   std::optional<InitReport> next_report();

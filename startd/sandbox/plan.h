@@ -27,6 +27,8 @@ struct Program {
   bool keep_output = false;  // Append to what is there.
   std::int64_t core_bytes = 0;
   std::optional<std::int64_t> stack_bytes;
+  std::uint64_t most_threads = 0;         // Kept to only if the job has ids of its own. 0 is no limit.
+  std::vector<std::string> hidden_files;  // Of this machine. Opening one is refused, where there are namespaces.
 };
 
 class Plan {

@@ -3,14 +3,17 @@
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/cgroup_controllers.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "startd/sandbox/homes.h"
 #include "startd/sandbox/spawn_init.h"
 
 namespace gleaner::startd {
@@ -54,6 +57,7 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const SandboxHost& host) {
   TRY(make_dirs(join_path(dir, "empty"), 0555));
   if (host.cgroup_) {
     TRY_ASSIGN(sandbox->cgroup_, host.cgroup_->make_child(name_of(dir)));
+    if (host.settings().idle_priority) make_cgroup_idle(sandbox->cgroup_->path());
   }
   return sandbox;
 }
@@ -93,10 +97,19 @@ Status Sandbox::write_job_file(std::string_view name, std::string_view content, 
 
 std::string Sandbox::dir_seen_by(const JobUser& user) const { return hides_from(user) ? kHome : dir_; }
 
+const std::vector<std::string>& Sandbox::private_dirs() const {
+  if (private_dirs_.empty()) {
+    private_dirs_ = homes_elsewhere();
+    private_dirs_.insert(private_dirs_.end(), host_.settings().private_dirs.begin(),
+                         host_.settings().private_dirs.end());
+    private_dirs_.insert(private_dirs_.end(), kOwnersDirs.begin(), kOwnersDirs.end());
+  }
+  return private_dirs_;
+}
+
 std::vector<std::string> Sandbox::dirs_hidden_from(const JobUser& user) const {
   if (!hides_from(user)) return {};
-  std::vector<std::string> dirs = host_.settings().state_dirs;
-  dirs.insert(dirs.end(), kOwnersDirs.begin(), kOwnersDirs.end());
+  std::vector<std::string> dirs = private_dirs();
   dirs.insert(dirs.end(), kTemporaryDirs.begin(), kTemporaryDirs.end());
   dirs.insert(dirs.end(), {kSharedMemory, kHome});
   return dirs;
@@ -104,15 +117,30 @@ std::vector<std::string> Sandbox::dirs_hidden_from(const JobUser& user) const {
 
 Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
   TRY(make_job_dir("tmp", user.account));
-  plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
-  for (const std::string& dir : host_.settings().state_dirs) {
+  for (const std::string& dir : private_dirs()) {
     if (!is_within(dir, "/tmp")) plan.cover("empty", dir);
   }
-  for (const char* dir : kOwnersDirs) plan.cover("empty", dir);
   for (const char* dir : kTemporaryDirs) plan.cover("tmp", dir);
   plan.add(Op::mount, {"tmpfs", kSharedMemory, "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
   plan.mount(".", kHome, "", MS_BIND);
-  plan.add(Op::enter_dir, {"/"});
+  return {};
+}
+
+// Two jobs of one submitter have the same uid, so no file's mode keeps them apart.
+Status Sandbox::hide_other_jobs(Plan& plan) const {
+  if (const std::string place = fmt::format("{}/alone/{}", dir_, name_of(dir_)); !path_exists(place)) {
+    TRY(make_dirs(place));
+    if (::chmod(join_path(dir_, "alone").c_str(), 0755) != 0) return system_error("open up " + place);
+  }
+  plan.cover("alone", host_.settings().execute_dir);
+  plan.mount(".", dir_, "", MS_BIND);
+  return {};
+}
+
+Status Sandbox::hide_files(Plan& plan, const std::vector<std::string>& files) const {
+  const std::string shut = join_path(dir_, "shut");
+  if (!files.empty() && !path_exists(shut)) TRY(write_file(shut, "", 0));
+  for (const std::string& file : files) plan.cover("shut", file);
   return {};
 }
 
@@ -124,7 +152,10 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user) {
   if (!host_.changes_user()) plan.add(Op::await_ids);
   plan.mount("", "/", "", MS_REC | MS_SLAVE);
   plan.mount("proc", "/proc", "proc", kProcFlags);
-  if (hides_from(user)) TRY(hide_private_places(plan, user));
+  plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
+  TRY(hide_files(plan, program.hidden_files));
+  TRY(hides_from(user) ? hide_private_places(plan, user) : hide_other_jobs(plan));
+  plan.add(Op::enter_dir, {"/"});
   if (user.ids) {  // With root it comes last, so that nobody in it can undo the mounts.
     plan.add(Op::new_user_namespace);
     plan.add(Op::await_ids);
@@ -150,15 +181,20 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user, co
   }
   plan.add(Op::pivot, {"root"});
   plan.add(Op::restart, {tree.init});
-  return start(std::move(plan), program, user, kNamespaces | CLONE_NEWUSER);
+  return start(std::move(plan), program, user, kNamespaces | CLONE_NEWUSER, true);
 }
 
-Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces) {
+Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces,
+                                bool may_be_dumped) {
   const bool has_inner_ids = user.ids && namespaces != 0;
   plan.add(Op::fork_job);
-  if (host_.settings().idle_priority) plan.add(Op::idle_priority);
+  if (host_.settings().idle_priority) plan.add(Op::idle_priority, {}, may_be_dumped ? 0 : 1);
   if (host_.changes_user()) {
     become(plan, has_inner_ids ? Account{.uid = user.inner_id, .gid = user.inner_id} : user.account);
+  }
+  // The kernel counts by uid, and a submitter has other processes.
+  if (user.ids && program.most_threads != 0) {
+    plan.add(Op::limit, {}, RLIMIT_NPROC, static_cast<std::int64_t>(program.most_threads));
   }
   plan.run(program);
 

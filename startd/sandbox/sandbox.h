@@ -10,15 +10,16 @@
 #include "base/cgroup.h"
 #include "startd/sandbox/host_ids.h"
 #include "startd/sandbox/job_processes.h"
+#include "startd/sandbox/kernel_limits.h"
 #include "startd/sandbox/plan.h"
 
 namespace gleaner::startd {
 
 struct SandboxSettings {
   std::string init_program;
-  std::string execute_dir;              // This startd's alone.
-  std::string cgroup;                   // Jobs' cgroups go beneath it. Empty: beneath this process's.
-  std::vector<std::string> state_dirs;  // Hidden from jobs, as the owner's folders are.
+  std::string execute_dir;                // This startd's alone.
+  std::string cgroup;                     // Jobs' cgroups go beneath it. Empty: beneath this process's.
+  std::vector<std::string> private_dirs;  // Hidden from jobs, as the owner's folders are.
   IdRange ids;
   bool idle_priority = true;
 };
@@ -34,9 +35,14 @@ class SandboxHost {
   int init_program() const { return init_.get(); }
   bool changes_user() const { return changes_user_; }
   bool has_namespaces() const { return has_namespaces_; }
-  bool has_cgroup() const { return cgroup_.has_value(); }
+  const Cgroup* cgroup() const { return cgroup_ ? &*cgroup_ : nullptr; }  // Above every job's.
+  KernelLimits::Controllers controllers() const { return controllers_; }
+  // A process of an earlier startd's job has not died, and may still hold a device.
+  bool has_survivors() const { return has_survivors_; }
   // The isolation that jobs lack here, each part with its cause. Empty if they lack none.
   const std::vector<std::string>& missing() const { return missing_; }
+  // The same for what only cgroup controllers give, which every kind of job can do without.
+  const std::vector<std::string>& missing_controls() const { return missing_controls_; }
 
  private:
   friend class Sandbox;
@@ -44,13 +50,16 @@ class SandboxHost {
   Status make_cgroup();
   Status try_a_job() const;
   Status find_isolation();
+  void find_controllers();
 
   SandboxSettings settings_;
   Fd init_;
   bool changes_user_ = false;
   bool has_namespaces_ = true;
   std::optional<Cgroup> cgroup_;
-  std::vector<std::string> missing_;
+  KernelLimits::Controllers controllers_;
+  bool has_survivors_ = false;
+  std::vector<std::string> missing_, missing_controls_;
 };
 
 // Whom a job runs as.
@@ -98,10 +107,12 @@ class Sandbox {
   Status write_job_file(std::string_view name, std::string_view content, const JobUser& user) const;
   // The path at which a job that was launched without a root of its own finds dir().
   std::string dir_seen_by(const JobUser& user) const;
+  // Whether such a job sees nothing private, and has temporary folders and a /dev/shm of its own.
+  bool hides_from(const JobUser& user) const { return host_.has_namespaces() && !user.is_submitter; }
   // The folders of this machine that such a job can't see into.
   std::vector<std::string> dirs_hidden_from(const JobUser& user) const;
 
-  // The job sees this machine, less what is private unless it runs as its submitter.
+  // The job sees this machine, less other jobs, and less what is private unless it runs as its submitter.
   Result<Launched> launch(const Program& program, const JobUser& user);
   // The job sees `tree` alone, and nothing of it refers to another file of this machine, so it can be dumped.
   Result<Launched> launch(const Program& program, const JobUser& user, const RootTree& tree);
@@ -111,14 +122,18 @@ class Sandbox {
 
  private:
   Sandbox(const SandboxHost& host, std::string dir) : host_(host), dir_(std::move(dir)) {}
-  bool hides_from(const JobUser& user) const { return host_.has_namespaces() && !user.is_submitter; }
+  const std::vector<std::string>& private_dirs() const;
+  Status hide_files(Plan& plan, const std::vector<std::string>& files) const;
   Status hide_private_places(Plan& plan, const JobUser& user);
-  Result<Launched> start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces);
+  Status hide_other_jobs(Plan& plan) const;
+  Result<Launched> start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces,
+                         bool may_be_dumped = false);
 
   const SandboxHost& host_;
   std::string dir_;
   std::optional<Cgroup> cgroup_;
   std::vector<std::string> job_dirs_;
+  mutable std::vector<std::string> private_dirs_;  // Found when first needed.
 };
 
 // For an init's reports. A restore opens the pipe anew, as the root of the job's namespace.

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cgroup_controllers.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "startd/sandbox/sandbox.h"
@@ -15,6 +16,7 @@ Result<std::unique_ptr<SandboxHost>> SandboxHost::open(SandboxSettings settings)
   TRY(make_dirs(execute));
   if (const Status made = host->make_cgroup(); !made) {
     host->missing_.push_back("a cgroup: " + made.error().cause);
+    host->has_survivors_ = made.error().code == EBUSY;
   }
   TRY_ASSIGN(const auto names, list_dir(execute));
   for (const std::string& name : names) {
@@ -24,6 +26,7 @@ Result<std::unique_ptr<SandboxHost>> SandboxHost::open(SandboxSettings settings)
     }
   }
   TRY(host->find_isolation());
+  host->find_controllers();
   return host;
 }
 
@@ -39,7 +42,28 @@ Status SandboxHost::make_cgroup() {
   const std::string name = fmt::format("gleaner-jobs-{:x}-{:x}", execute.st_dev, execute.st_ino);
   if (const auto earlier = Cgroup::open(join_path(parent.path(), name))) TRY(earlier->remove());
   TRY_ASSIGN(cgroup_, parent.make_child(name));
+  if (!settings_.cgroup.empty()) static_cast<void>(hand_down_controllers(parent.path()));  // The ad will tell.
+  if (settings_.idle_priority) make_cgroup_idle(cgroup_->path());
   return {};
+}
+
+void SandboxHost::find_controllers() {
+  if (!cgroup_) return;
+  const Status handed = hand_down_controllers(cgroup_->path());
+  if (!handed) log::warning("{}", one_line(handed.error()));
+  const auto find = [&](const char* controller, const char* otherwise) {
+    const bool found = handed && has_controller(cgroup_->path(), controller);
+    if (!found) missing_controls_.push_back(fmt::format("the {} controller: {}", controller, otherwise));
+    return found;
+  };
+  controllers_.memory = find("memory", "memory is limited by sampling");
+  controllers_.pids = find("pids", "processes are limited by sampling");
+  if (!settings_.idle_priority) return;
+  if (const std::string greedy = greedy_ancestor(cgroup_->path()); !greedy.empty()) {
+    missing_controls_.push_back(fmt::format("idle priority: {} has a full share of the processors", greedy));
+  } else {
+    find("cpu", "a job's new session is given idle priority by sampling");
+  }
 }
 
 Status SandboxHost::try_a_job() const {

@@ -39,6 +39,8 @@ void add_slot_environment(std::vector<std::string>& variables, const ClassAd& sl
   variables.insert(variables.end(), {"BATCH_SYSTEM=HTCondor", "_CONDOR_JOB_AD=" + places.job_ad,
                                      "_CONDOR_MACHINE_AD=" + places.machine_ad,
                                      "_CONDOR_SLOT=" + slot_name.substr(0, slot_name.find('@'))});
+  std::erase_if(variables, [](const std::string& variable) { return istarts_with(variable, "_CONDOR_Assigned"); });
+  variables.emplace_back("CUDA_VISIBLE_DEVICES=");
   for (const std::string& resource : split(slot.get_string(attr::kMachineResources).value_or(""))) {
     if (const auto assigned = slot.get_string(classad::Name("Assigned" + resource))) {
       variables.push_back(fmt::format("_CONDOR_Assigned{}={}", resource, *assigned));

@@ -2,15 +2,15 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/files.h"
 #include "base/log.h"
+#include "startd/starter/disk_usage.h"
 #include "startd/starter/job_program.h"
+#include "startd/starter/shared.h"
 
 namespace gleaner::startd {
 namespace {
@@ -21,31 +21,6 @@ using Lock = std::lock_guard<std::mutex>;
 void drain(const Fd& event) {
   eventfd_t count = 0;
   ::eventfd_read(event.get(), &count);
-}
-
-// An estimate for a tree that is deeper or larger than a sample has time for.
-std::uint64_t disk_kib_under(int dir, int depth_left, int& entries_left) {
-  const auto names = list_dir(dir);
-  if (!names) return 0;
-  std::uint64_t kib = 0;
-  for (const std::string& name : *names) {
-    struct stat info{};
-    if (--entries_left < 0) break;
-    if (::fstatat(dir, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    kib += info.st_blocks / 2;
-    if (!S_ISDIR(info.st_mode) || depth_left == 0) continue;
-    if (const auto child = open_at(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {
-      kib += disk_kib_under(child->get(), depth_left - 1, entries_left);
-    }
-  }
-  return kib;
-}
-
-std::uint64_t disk_kib_under(const std::string& path) {
-  constexpr int kDeepest = 32;
-  int entries_left = 200'000;
-  const auto dir = open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  return dir ? disk_kib_under(dir->get(), kDeepest, entries_left) : 0;
 }
 
 }  // namespace
@@ -115,11 +90,13 @@ void Run::order(pb::Order order) {
   wake();
 }
 
-void Run::abandon(Setback setback) {
+void Run::abandon(Setback setback) { leave_with(std::move(setback), Fate::kill); }
+
+void Run::leave_with(Setback setback, Fate fate) {
   const Lock lock(mutex_);
   if (ended_ || state_.cancelled()) return;
   abandoned_ = std::move(setback);
-  perform(state_.leave(Fate::kill));
+  perform(state_.leave(fate));
   wake();
 }
 
@@ -219,7 +196,9 @@ bool Run::cancelled() const {
   return state_.cancelled();
 }
 
-void Run::begin(const RunEvents& events, const Sandbox& sandbox) {
+void Run::begin(const RunEvents& events, const Sandbox& sandbox, const Workstation::Shared& workstation) {
+  workstation_ = &workstation;
+  limits_ = workstation.limit_rules.for_job(spec_.job, spec_.slot);
   cgroup_ = sandbox.cgroup();
   // However the claim's last job ended, this one must not be born frozen.
   if (const Status thawed = cgroup_ != nullptr ? cgroup_->thaw() : Status(); !thawed) {
@@ -233,10 +212,16 @@ void Run::begin(const RunEvents& events, const Sandbox& sandbox) {
 }
 
 void Run::end(pb::RunEnd end) {
+  warden_.reset();
   std::unique_lock lock(mutex_);
   // Whatever went wrong after a cancellation is its effect.
   if (state_.cancelled() && (end.kind() == pb::RunEnd::FAILED || end.kind() == pb::RunEnd::HELD)) end = evicted();
-  if (abandoned_) end = end_with(*abandoned_);
+  // A job that finished before it could be made to leave has its result.
+  if (abandoned_ && (state_.cancelled() || end.kind() != pb::RunEnd::EXITED)) {
+    const bool checkpointed = end.checkpointed();
+    end = end_with(*abandoned_);
+    end.set_checkpointed(checkpointed);
+  }
   pb::Report last;
   *last.mutable_end() = std::move(end);
   send(std::move(last));
@@ -285,6 +270,28 @@ std::optional<Setback> Run::start(Launched launched) {
   return setback;
 }
 
+void Run::guard(Guarding guarding) {
+  const SandboxHost& host = *workstation_->sandboxes;
+  const bool idle_priority = host.settings().idle_priority;
+  if (idle_priority) lower_session_priority(processes_->init_pid());
+  if (guarding.was_restored) processes_->demote(idle_priority);
+  // A job that leaves by a checkpoint is frozen at once, so it grows no more and loses nothing.
+  const Fate over_memory = universe_of(spec_.job) == job::Universe::standard ? Fate::vacate : Fate::kill;
+  Warden::Calls calls{
+      .over_memory = [this, over_memory](Setback setback) { leave_with(std::move(setback), over_memory); },
+      .stop = [this](Setback setback) { abandon(std::move(setback)); },
+      .disk_is_due =
+          [this] {
+            const Lock lock(mutex_);
+            disk_is_due_ = true;
+            wake();
+          },
+  };
+  const Gauge::Subject subject{*processes_, cgroup_, guarding.owns_shared_memory, idle_priority};
+  warden_ = std::make_unique<Warden>(spec_.job, limits_, subject, host.controllers(), *workstation_->patrol,
+                                     std::move(calls));
+}
+
 Run::Fate Run::enter(Stage stage) {
   const Lock lock(mutex_);
   perform(state_.enter(stage));
@@ -301,10 +308,13 @@ Run::Woken Run::wait(int also_watch) {
     std::unique_lock lock(mutex_);
     const bool wants_checkpoint = state_.wants_checkpoint();
     const bool wants_sample = std::exchange(sample_asked_, false);
+    const bool disk_is_due = std::exchange(disk_is_due_, false);
     lock.unlock();
     if (wants_sample) {
       measure();
       report({});
+    } else if (disk_is_due) {
+      measure_disk();
     }
     std::array<pollfd, 3> watched{
         {{processes_->end_event(), POLLIN, 0}, {also_watch, POLLIN, 0}, {events_->wake.get(), POLLIN, 0}}};
@@ -318,14 +328,22 @@ Run::Woken Run::wait(int also_watch) {
 
 std::optional<Ending> Run::collect() {
   const std::optional<Ending> ending = processes_->await_end();
+  Gauge::Peaks peaks;
+  if (const std::unique_ptr<Warden> warden = std::move(warden_)) {
+    peaks = warden->gauge().peaks();
+    if (auto verdict = warden->kernels_verdict()) abandon(std::move(*verdict));
+  }
   told_to_leave_ = enter(Stage::finishing) != Fate::stay;
   if (ending) {
     collected_time_.user_seconds += ending->cpu.user_seconds;
     collected_time_.system_seconds += ending->cpu.system_seconds;
-    const Lock lock(mutex_);
-    usage_.set_peak_memory_kib(std::max(usage_.peak_memory_kib(), ending->peak_memory_kib));
+    // The kernel's figure misses no peak between two readings, but it counts mapped files.
+    peaks.memory_kib =
+        std::max(peaks.memory_kib + peaks.mapped_files_kib, ending->peak_memory_kib) - peaks.mapped_files_kib;
   }
   measure();
+  const Lock lock(mutex_);
+  usage_.set_peak_memory_kib(std::max(usage_.peak_memory_kib(), peaks.memory_kib));
   return ending;
 }
 
@@ -336,21 +354,30 @@ CpuTime Run::cgroup_time() const {
 }
 
 void Run::measure() {
-  const JobProcesses::Sample sample = processes_->has_ended() ? JobProcesses::Sample{} : processes_->sample();
-  CpuTime cpu{collected_time_.user_seconds + sample.cpu.user_seconds,
-              collected_time_.system_seconds + sample.cpu.system_seconds};
+  CpuTime cpu;
   if (cgroup_ != nullptr) {
     const CpuTime total = cgroup_time();
     cpu = {total.user_seconds - cgroup_time_before_.user_seconds,
            total.system_seconds - cgroup_time_before_.system_seconds};
+  } else {
+    const CpuTime living = processes_->has_ended() ? CpuTime{} : processes_->cpu_time();
+    cpu = {collected_time_.user_seconds + living.user_seconds, collected_time_.system_seconds + living.system_seconds};
   }
-  const std::uint64_t disk_kib = disk_kib_under(disk_dir_);
+  const std::uint64_t memory_kib = warden_ ? warden_->gauge().read_now().memory_kib : 0;
+  measure_disk();
   const Lock lock(mutex_);
   usage_.set_user_cpu_seconds(std::max(usage_.user_cpu_seconds(), cpu.user_seconds));
   usage_.set_system_cpu_seconds(std::max(usage_.system_cpu_seconds(), cpu.system_seconds));
-  usage_.set_peak_memory_kib(std::max(usage_.peak_memory_kib(), sample.memory_kib));
-  usage_.set_disk_kib(std::max(usage_.disk_kib(), disk_kib));
+  usage_.set_peak_memory_kib(std::max(usage_.peak_memory_kib(), memory_kib));
   usage_is_news_ = true;
+}
+
+void Run::measure_disk() {
+  const Time began = BootClock::now();
+  const std::uint64_t kib = disk_kib_of(disk_dirs_, warden_ ? processes_->list() : std::vector<pid_t>());
+  if (warden_) warden_->check_disk(kib, began);
+  const Lock lock(mutex_);
+  usage_.set_disk_kib(std::max(usage_.disk_kib(), kib));
 }
 
 void Run::count_bytes(std::uint64_t sent, std::uint64_t received) {

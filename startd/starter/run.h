@@ -12,6 +12,7 @@
 #include "startd/starter/peek.h"
 #include "startd/starter/run_state.h"
 #include "startd/starter/starter.h"
+#include "startd/starter/warden.h"
 
 namespace gleaner::startd {
 
@@ -47,7 +48,7 @@ class Run {
   bool cancelled() const;
 
   // The rest is for the worker, which calls begin() first and end() last.
-  void begin(const RunEvents& events, const Sandbox& sandbox);
+  void begin(const RunEvents& events, const Sandbox& sandbox, const Workstation::Shared& workstation);
   void end(pb::RunEnd end);
 
   // While one lives, cancelling the run calls its function.
@@ -69,6 +70,12 @@ class Run {
   [[nodiscard]] std::optional<Setback> start(Launched launched);
   void adopt(std::unique_ptr<JobProcesses> processes);
   const JobProcesses& processes() const { return *processes_; }
+  const Limits& limits() const { return limits_; }
+  // Holds the processes to those limits, and to their priority, until collect().
+  struct Guarding {
+    bool owns_shared_memory = false, was_restored = false;
+  };
+  void guard(Guarding guarding);
   // Returns the fate as it was at that instant.
   Fate enter(Stage stage);
   // After CRIU, which may have frozen the job again after a kill, or died with it thawed.
@@ -84,7 +91,7 @@ class Run {
   // Whether the job had been told to leave when collect() saw it end.
   bool was_told_to_leave() const { return told_to_leave_; }
 
-  void measure_disk_of(std::string dir) { disk_dir_ = std::move(dir); }
+  void measure_disk_of(std::vector<std::string> dirs) { disk_dirs_ = std::move(dirs); }
   void count_bytes(std::uint64_t sent, std::uint64_t received);
   // Measures now. The result goes with the next report.
   void measure();
@@ -93,6 +100,8 @@ class Run {
   void perform(const RunState::Actions& actions);
   void send(pb::Report report);
   void wake() const;
+  void leave_with(Setback setback, Fate fate);
+  void measure_disk();
   CpuTime cgroup_time() const;
 
   const RunSpec spec_;
@@ -107,14 +116,17 @@ class Run {
   std::optional<Setback> abandoned_;
   pb::Usage usage_;
   bool usage_is_news_ = false;
-  bool sample_asked_ = false;
+  bool sample_asked_ = false, disk_is_due_ = false;
   bool ended_ = false;
 
   const Cgroup* cgroup_ = nullptr;
   CpuTime cgroup_time_before_;  // The cgroup serves one run after another.
   CpuTime collected_time_;
-  std::string disk_dir_;
+  std::vector<std::string> disk_dirs_;
   bool told_to_leave_ = false;
+  const Workstation::Shared* workstation_ = nullptr;
+  Limits limits_;
+  std::unique_ptr<Warden> warden_;  // It calls back, so it is never destroyed under the lock.
 };
 
 }  // namespace gleaner::startd

@@ -6,8 +6,11 @@
 #include <string>
 
 #include "startd/criu/criu.h"
+#include "startd/gpus/inventory.h"
 #include "startd/redirect/content_cache.h"
 #include "startd/sandbox/sandbox.h"
+#include "startd/starter/limits.h"
+#include "startd/starter/patrol.h"
 #include "startd/starter/starter.h"
 #include "startd/transfer/input_cache.h"
 
@@ -17,6 +20,9 @@ struct Workstation::Shared {
   wire::Credentials credentials;
   std::string uid_domain, file_system_domain;
   std::unique_ptr<SandboxHost> sandboxes;
+  LimitRules limit_rules;
+  std::unique_ptr<Patrol> patrol;
+  GpuInventory gpus;
   std::unique_ptr<InputCache> inputs;
   std::optional<std::string> java;
 

@@ -108,6 +108,10 @@ class StandardRun {
  private:
   pb::RunEnd prepare_and_execute() {
     if (!bench_.workstation.criu) return end_with({{.cause = bench_.workstation.checkpointing_problem}});
+    if (!assigned_gpus(run_.spec().slot).empty()) {
+      return end_with({{"a standard job can't use a GPU, as no checkpoint holds one's state", "use universe = vanilla"},
+                       HoldCode::checkpoint_error});
+    }
     if (const Status made = make_folders(); !made) return end_with({made.error()});
     Result<std::optional<Checkpoint>> checkpoint = fetch_checkpoint();
     if (!checkpoint && checkpoint.error().code == ENOTSUP) return failed_restore(checkpoint.error());
@@ -124,7 +128,7 @@ class StandardRun {
       return failed_restore(restored.error());
     }
     reach_step("restored");
-    if (bench_.workstation.sandboxes->settings().idle_priority) run_.processes().lower_session_priority();
+    run_.guard({.was_restored = checkpoint->has_value()});
     run_.announce(local_->dir(), checkpoint->has_value());
     run_.enter(Stage::executing);
     reach_step("running");
@@ -138,7 +142,7 @@ class StandardRun {
     // The job reads the submit host's /etc/passwd, so with this id it finds its submitter's name there.
     user_.inner_id = bench_.route.user != 0 ? bench_.route.user : kNobody;
     TRY_ASSIGN(local_, LocalFiles::create(sandbox_, user_));
-    run_.measure_disk_of(local_->dir());
+    run_.measure_disk_of({join_path(local_->dir(), "tmp"), join_path(local_->dir(), "shm")});
     TRY_ASSIGN(mount_point_, sandbox_.make_job_dir("files", {}));
     TRY_ASSIGN(criu_dir_, sandbox_.make_job_dir("criu", {}));
     images_dir_ = join_path(criu_dir_, "images");
@@ -208,8 +212,9 @@ class StandardRun {
   }
 
   std::optional<Setback> start_afresh() {
-    const Result<Program> program = program_of(job_, run_.spec().slot, LocalFiles::places());
+    Result<Program> program = program_of(job_, run_.spec().slot, LocalFiles::places());
     if (!program) return Setback{program.error(), HoldCode::failed_to_create_process};
+    program->most_threads = run_.limits().thread_bound();
     const Status filled = local_->fill_afresh(bench_.workstation.sandboxes->init_program(), job_, run_.spec().slot);
     if (!filled) return Setback{filled.error()};
     Result<Launched> launched = sandbox_.launch(

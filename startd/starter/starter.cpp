@@ -6,7 +6,9 @@
 #include <csignal>
 #include <thread>
 
+#include "base/allocator.h"
 #include "base/log.h"
+#include "startd/sandbox/priority.h"
 #include "startd/starter/job_program.h"
 #include "startd/starter/universes.h"
 
@@ -28,6 +30,7 @@ class Starter::State {
   }
 
   void start(RunSpec spec) {
+    keep_requested_gpus(spec.job, spec.slot);
     auto run = std::make_shared<Run>(std::move(spec), reporter_);
     {
       const std::lock_guard lock(mutex_);
@@ -56,12 +59,14 @@ class Starter::State {
     sigset_t all;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    // The threads and programs that move and dump the job's data inherit it.
+    if (bench_.workstation.sandboxes->settings().idle_priority) lower_thread_priority(0);
     while (const auto run = await_run()) {
       if (const Status ready = set_up(); !ready) {
         run->end(end_with({ready.error()}));
         continue;
       }
-      run->begin(bench_.events, *bench_.sandbox);
+      run->begin(bench_.events, *bench_.sandbox, bench_.workstation);
       bench_.link->begin(run->spec().run);
       const Run::CancelHook hook(*run, [this] { bench_.link->cancel(); });
       (universe_of(run->spec().job) == job::Universe::standard ? run_standard : run_vanilla)(*run, bench_);
@@ -71,6 +76,7 @@ class Starter::State {
       }
     }
     bench_.sandbox.reset();
+    return_freed_buffers();
   }
 
   Status set_up() {

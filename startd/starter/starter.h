@@ -4,6 +4,8 @@
 
 #include <functional>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "classad/classad.h"
 #include "config/config.h"
@@ -22,8 +24,10 @@ class Workstation {
   ~Workstation();
 
   // What this machine can do, for its ads: HasFileTransfer, HasJava, HasCheckpointing with CheckpointPlatform or else
-  // CheckpointingProblem (what is missing, and the remedy), and what isolation jobs lack.
+  // CheckpointingProblem (what is missing, and the remedy), what isolation jobs lack, and each GPU.
   const classad::ClassAd& abilities() const;
+  // The names of the GPUs to offer.
+  const std::vector<std::string>& gpus() const;
 
   struct Shared;
 

@@ -7,6 +7,7 @@
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "job/file_lists.h"
+#include "startd/sandbox/homes.h"
 #include "startd/starter/job_program.h"
 #include "startd/starter/universes.h"
 #include "startd/transfer/transfer.h"
@@ -16,7 +17,6 @@ namespace {
 
 namespace attr = job::attr;
 
-constexpr uid_t kFirstPersonsUid = 1000;
 constexpr Duration kProgressInterval = 1s;
 
 Setback setback_of(const TransferFailure& failure) { return {failure.problem, failure.hold}; }
@@ -85,7 +85,7 @@ class VanillaRun {
     }
     // Ours until the inputs are in, as a submitter's other processes could swap files under the transfer.
     TRY_ASSIGN(scratch_, sandbox_.make_job_dir("scratch", {.uid = ::geteuid(), .gid = ::getegid()}));
-    run_.measure_disk_of(scratch_);
+    run_.measure_disk_of({scratch_, join_path(sandbox_.dir(), "tmp")});
     TRY(sandbox_.write_job_file("job.ad", classad::to_long(job_), user_));
     return sandbox_.write_job_file("machine.ad", classad::to_long(run_.spec().slot), user_);
   }
@@ -162,7 +162,17 @@ class VanillaRun {
       TRY(run_with_java(program, *bench_.workstation.java, job_, jars));
     }
     program.environment.push_back("_CONDOR_JOB_IWD=" + program.dir);
+    program.most_threads = run_.limits().thread_bound();
+    show_own_gpus(program);
     return program;
+  }
+
+  void show_own_gpus(Program& program) const {
+    GpuView view = bench_.workstation.gpus.view_of(assigned_gpus(run_.spec().slot),
+                                                   bench_.workstation.sandboxes->has_namespaces());
+    program.hidden_files = std::move(view.hidden_nodes);
+    const std::string none = "CUDA_VISIBLE_DEVICES=";
+    std::ranges::replace(program.environment, none, none + view.cuda_visible_devices);
   }
 
   // A stream that is not transferred is a file of this machine if its path is whole, and of the scratch folder if not.
@@ -183,7 +193,7 @@ class VanillaRun {
     Result<Launched> launched = sandbox_.launch(program, user_);
     if (!launched) return Setback{launched.error()};
     if (auto setback = run_.start(std::move(*launched))) return setback;
-    if (bench_.workstation.sandboxes->settings().idle_priority) run_.processes().lower_session_priority();
+    run_.guard({.owns_shared_memory = sandbox_.hides_from(user_)});
     if (!again) {
       run_.show({user_.account, on_this_machine(program.dir), on_this_machine(program.output),
                  on_this_machine(program.error)});

@@ -46,7 +46,16 @@ Result<SandboxSettings> read_sandbox_settings(const config::Config& config) {
   settings.execute_dir = real_path(config.text("EXECUTE"));
   settings.cgroup = config.text("JOB_CGROUP");
   for (const char* knob : {"EXECUTE", "SPOOL", "LOG", "RUN", "CREDENTIALS_DIR"}) {
-    settings.state_dirs.push_back(real_path(config.text(knob)));
+    settings.private_dirs.push_back(real_path(config.text(knob)));
+  }
+  for (const std::string& listed : split(config.text("JOB_HIDDEN_DIRS"), ",")) {
+    const std::string dir(trim(listed));
+    struct stat info{};
+    if (!dir.starts_with('/') || real_path(dir) == "/" || (::stat(dir.c_str(), &info) == 0 && !S_ISDIR(info.st_mode))) {
+      return config.problem("JOB_HIDDEN_DIRS", fmt::format("\"{}\" is not a folder that can be hidden", printable(dir)),
+                            "give the whole paths of folders, with commas between them");
+    }
+    settings.private_dirs.push_back(real_path(dir));
   }
   TRY_ASSIGN(settings.ids, read_id_range(config));
   TRY_ASSIGN(settings.idle_priority, config.boolean("JOB_IDLE_PRIORITY"));
@@ -75,6 +84,19 @@ void advertise_java(const std::string& java, classad::ClassAd& abilities) {
     const std::size_t end = parts[1].find('.', parts[1].starts_with("1.") ? 2 : 0);
     abilities.set("JavaSpecificationVersion", parts[1].substr(0, end));
   }
+}
+
+void advertise_missing_isolation(Workstation::Shared& shared) {
+  const SandboxHost& host = *shared.sandboxes;
+  std::vector<std::string> missing = host.missing();
+  missing.insert(missing.end(), host.missing_controls().begin(), host.missing_controls().end());
+  if (const GpuNames unplaced = shared.gpus.without_nodes(); !unplaced.empty()) {
+    missing.push_back("hidden GPUs: there is no DeviceMinor for " + join(unplaced, ", "));
+  }
+  if (missing.empty()) return;
+  shared.abilities.set("MissingIsolation", join(missing, "; "));
+  if (host.missing().empty()) return log::info("jobs lack {}", join(missing, "; "));
+  log::warning("jobs lack {}", join(missing, "; "));
 }
 
 std::optional<std::string> closed_folder_above(const std::string& path) {
@@ -138,6 +160,7 @@ Workstation::Workstation(std::unique_ptr<Shared> shared) : shared_(std::move(sha
 Workstation::~Workstation() = default;
 
 const classad::ClassAd& Workstation::abilities() const { return shared_->abilities; }
+const std::vector<std::string>& Workstation::gpus() const { return shared_->gpus.offered(); }
 
 Result<std::unique_ptr<Workstation>> Workstation::open(const config::Config& config,
                                                        const wire::Credentials& credentials) {
@@ -147,10 +170,11 @@ Result<std::unique_ptr<Workstation>> Workstation::open(const config::Config& con
 
   TRY_ASSIGN(SandboxSettings settings, read_sandbox_settings(config));
   TRY_ASSIGN(shared->sandboxes, SandboxHost::open(std::move(settings)));
-  if (const std::string missing = join(shared->sandboxes->missing(), "; "); !missing.empty()) {
-    abilities.set("MissingIsolation", missing);
-    log::warning("jobs lack {}", missing);
-  }
+  TRY_ASSIGN(shared->limit_rules, LimitRules::from(config));
+  TRY_ASSIGN(shared->gpus, GpuInventory::take(config, join_path(program_dir(), "gleaner-gpus")));
+  if (shared->sandboxes->has_survivors()) shared->gpus.withhold("a process of an earlier job has not died");
+  abilities.update(shared->gpus.ad());
+  advertise_missing_isolation(*shared);
 
   TRY_ASSIGN(const std::uint64_t limit, cache_bytes(config, "INPUT_CACHE_MB"));
   TRY_ASSIGN(shared->inputs, InputCache::open(join_path(shared->sandboxes->settings().execute_dir, "inputs"), limit));
@@ -164,6 +188,7 @@ Result<std::unique_ptr<Workstation>> Workstation::open(const config::Config& con
     advertise_java(*java, abilities);
   }
   TRY(open_checkpointing(config, *shared));
+  shared->patrol = std::make_unique<Patrol>(shared->sandboxes->cgroup());
   return std::unique_ptr<Workstation>(new Workstation(std::move(shared)));
 }
 

@@ -33,9 +33,10 @@ class StarterTest : public testing::Test {
     ::chmod(dir_.path().c_str(), 0777);
     must(wire::create_authority(dir_ / "authority"));
     must(wire::issue_credentials(dir_ / "authority", "ws", {wire::Role::workstation}, dir_ / "host"));
-    const std::string settings =
-        fmt::format("LOCAL_DIR = {}\nJOB_INIT = {}/gleaner-init\nUID_DOMAIN = here\nJOB_IDLE_PRIORITY = False\n",
-                    dir_ / "local", test::bin_dir());
+    const std::string settings = fmt::format(
+        "LOCAL_DIR = {}\nJOB_INIT = {}/gleaner-init\nUID_DOMAIN = here\nJOB_IDLE_PRIORITY = False\n"
+        "STARTD_DETECT_GPUS = False\n",
+        dir_ / "local", test::bin_dir());
     workstation_ = must(
         Workstation::open(must(config::Config::from_text(settings)), must(wire::Credentials::load(dir_ / "host"))));
     starter_ = std::make_unique<Starter>(*workstation_, wire::ShadowRoute{{"127.0.0.1", 0}},

@@ -1,0 +1,97 @@
+#include "startd/starter/gauge.h"
+
+#include <fmt/core.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+
+namespace gleaner::startd {
+namespace {
+
+constexpr Duration kBetweenLooksAtASleeper = 250ms;
+constexpr Duration kLongestBetweenReadings = 1s;
+
+std::uint64_t shared_memory_files_kib(pid_t init) {
+  struct statvfs tmpfs{};
+  if (::statvfs(fmt::format("/proc/{}/root/dev/shm", init).c_str(), &tmpfs) != 0) return 0;
+  return (tmpfs.f_blocks - tmpfs.f_bfree) * tmpfs.f_frsize / 1024;
+}
+
+}  // namespace
+
+Time next_chore(Time began) {
+  const Time now = BootClock::now();
+  return now + std::max<Duration>(1s, 100 * (now - began));
+}
+
+bool Gauge::visit(Time now, Activity of_all_jobs) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || now < next_reading_) return false;
+  if (!(owes_exact_ && now >= next_exact_)) {
+    if (of_all_jobs && std::exchange(of_all_jobs_, of_all_jobs) == of_all_jobs) return false;
+    const Activity activity = activity_of(subject_.cgroup);
+    if (!activity || std::exchange(of_this_job_, activity) == activity) {
+      next_reading_ = now + kBetweenLooksAtASleeper;
+      if (activity) return false;
+    }
+  }
+  const Time began = BootClock::now();
+  read(now);
+  next_reading_ = std::max(next_reading_, now + std::min(20 * (BootClock::now() - began), kLongestBetweenReadings));
+  return true;
+}
+
+Gauge::Peaks Gauge::read_now() {
+  const std::lock_guard lock(mutex_);
+  read(BootClock::now());
+  return peaks_;
+}
+
+Gauge::Peaks Gauge::peaks() const {
+  const std::lock_guard lock(mutex_);
+  return peaks_;
+}
+
+void Gauge::read(Time now) {
+  const Census census = take_census(subject_.processes.list());
+  peaks_.threads = std::max(peaks_.threads, census.threads);
+  peaks_.mapped_files_kib = std::max(peaks_.mapped_files_kib, census.mapped_files_kib);
+  read_memory(census, now);
+  demote(census, now);
+}
+
+void Gauge::read_memory(const Census& census, Time now) {
+  const std::uint64_t files = subject_.owns_shared_memory ? shared_memory_files_kib(subject_.processes.init_pid()) : 0;
+  // The shared pages that are mapped are mostly those same files.
+  const auto total = [files](const Memory& memory) { return memory.private_kib + std::max(memory.shared_kib, files); };
+  const auto is_over = [this](std::uint64_t kib) { return limit_kib_ != 0 && kib > limit_kib_; };
+  const std::uint64_t most = total(census.memory);
+  owes_exact_ = false;
+  if (most <= peaks_.memory_kib) return;
+  if (census.processes.size() <= 1) {
+    peaks_.memory_kib = most;
+    return;
+  }
+  if (census.processes.size() != process_count_) counted_twice_kib_ = 0;
+  owes_exact_ = now < next_exact_ && !is_over(most - std::min(most, counted_twice_kib_));
+  if (owes_exact_) return;
+
+  const Time began = BootClock::now();
+  std::uint64_t exact = total(measure_exactly(census));
+  // When a process ends in the middle of that, its share of a page is counted again for those that remain.
+  if (is_over(exact)) exact = std::min(exact, total(measure_exactly(census)));
+  next_exact_ = next_chore(began);
+  process_count_ = census.processes.size();
+  counted_twice_kib_ = most - std::min(most, exact);
+  peaks_.memory_kib = std::max(peaks_.memory_kib, exact);
+}
+
+void Gauge::demote(const Census& census, Time now) {
+  if (subject_.idle_priority) std::ranges::for_each(census.session_members, lower_session_priority);
+  if (now < next_demotion_) return;
+  const Time began = BootClock::now();
+  subject_.processes.demote(subject_.idle_priority);
+  next_demotion_ = next_chore(began);
+}
+
+}  // namespace gleaner::startd
