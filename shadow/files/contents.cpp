@@ -3,50 +3,18 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <map>
-#include <mutex>
-#include <tuple>
 
 #include "base/digest.h"
 #include "base/files.h"
+#include "base/known_digests.h"
 #include "base/text.h"
 
 namespace gleaner::shadow {
-namespace {
-
-constexpr std::size_t kMaxKnownDigests = 50'000;
-
-using Version = std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t>;
-
-Version version_of(const FileStatus& status) {
-  return {status.id, status.size(), status.modified_ns(), status.changed_ns()};
-}
-
-std::mutex digests_mutex;
-std::map<Version, std::string> digests_by_version;
-
-}  // namespace
-
-std::string known_digest(const FileStatus& status) {
-  const std::scoped_lock lock(digests_mutex);
-  const auto found = digests_by_version.find(version_of(status));
-  return found == digests_by_version.end() ? "" : found->second;
-}
 
 Result<std::string> digest_of(const Place& place, const FileStatus& status) {
   if (std::string digest = known_digest(status); !digest.empty()) return digest;
-  // File times are coarse, so a file that has only just changed may change again without showing it.
-  const bool settled = status.st_ctim.tv_sec + 2 < std::time(nullptr);
   TRY_ASSIGN(const Fd file, place.open_regular(O_RDONLY, status.id));
-  TRY_ASSIGN(std::string digest, sha256_of_file(file.get()));
-  TRY_ASSIGN(const FileStatus after, status_at(file.get()));
-  if (version_of(after) != version_of(status)) return system_error("read " + place.path(), ESTALE);
-  if (settled) {
-    const std::scoped_lock lock(digests_mutex);
-    if (digests_by_version.size() >= kMaxKnownDigests) digests_by_version.clear();
-    digests_by_version.emplace(version_of(status), digest);
-  }
-  return digest;
+  return learn_digest(file.get(), status);
 }
 
 std::string StoredContents::path_of(const std::string& digest) const { return folder_ + "/" + to_hex(digest); }

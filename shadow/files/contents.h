@@ -8,8 +8,6 @@
 
 namespace gleaner::shadow {
 
-// Both use a bounded memory that all of the process's jobs share. Empty if the digest is not in it.
-std::string known_digest(const FileStatus& status);
 Result<std::string> digest_of(const Place& place, const FileStatus& status);
 
 // A file for each content, named by its digest. It appears only once it has been checked and synced.

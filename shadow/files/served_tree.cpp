@@ -9,8 +9,8 @@
 
 #include "base/digest.h"
 #include "base/files.h"
+#include "base/known_digests.h"
 #include "base/text.h"
-#include "shadow/files/contents.h"
 
 namespace gleaner::shadow {
 namespace {

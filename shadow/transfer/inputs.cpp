@@ -5,13 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <ctime>
-#include <map>
-#include <memory>
-#include <mutex>
-#include <tuple>
 
 #include "base/digest.h"
+#include "base/known_digests.h"
 #include "base/text.h"
 #include "job/attributes.h"
 #include "job/file_lists.h"
@@ -25,36 +21,9 @@ namespace attr = job::attr;
 constexpr std::size_t kMaxWholeBytes = std::size_t{256} << 10;
 constexpr std::size_t kPageBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxReadBytes = std::size_t{1} << 20;
-constexpr std::size_t kMaxRememberedDigests = 4096;
 
 std::int64_t nanoseconds(const timespec& time) {
   return std::clamp<std::int64_t>(time.tv_sec, 0, INT64_MAX / 1'000'000'000 - 1) * 1'000'000'000 + time.tv_nsec;
-}
-
-// Thousands of jobs may share an input: it is read for its digest once, until it changes.
-Result<std::string> digest_of(int fd, const struct stat& info) {
-  // Times are coarse, so a file changed just now could change again and look the same.
-  if (std::time(nullptr) - info.st_ctim.tv_sec < 2) return sha256_of_file(fd);
-
-  struct Known {
-    std::mutex mutex;
-    std::string digest;
-  };
-  static std::mutex mutex;
-  static std::map<std::tuple<dev_t, ino_t, off_t, std::int64_t, std::int64_t>, std::shared_ptr<Known>> table;
-  std::shared_ptr<Known> known;
-  {
-    const std::lock_guard lock(mutex);
-    if (table.size() >= kMaxRememberedDigests) table.clear();
-    auto& slot = table[{info.st_dev, info.st_ino, info.st_size, nanoseconds(info.st_mtim), nanoseconds(info.st_ctim)}];
-    if (!slot) slot = std::make_shared<Known>();
-    known = slot;
-  }
-  const std::lock_guard lock(known->mutex);
-  if (known->digest.empty()) {
-    TRY_ASSIGN(known->digest, sha256_of_file(fd));
-  }
-  return known->digest;
 }
 
 std::string scratch_name(const std::string& declared, bool preserve_path) {
@@ -210,9 +179,10 @@ Status InputSender::describe(const Entry& entry, std::uint64_t cache_bytes, pb::
   file.mutable_source()->set_path(entry.path);
   file.mutable_source()->set_inode(info.st_ino);
   if (size <= cache_bytes && !file.saved()) {
-    auto digest = digest_of(fd.get(), info);
-    if (!digest) return unreadable(entry.item, entry.path, digest.error().code);
-    file.set_digest(std::move(*digest));
+    auto digest = learn_digest(fd.get(), info);
+    // A file that is changing is not worth caching.
+    if (!digest && digest.error().code != ESTALE) return unreadable(entry.item, entry.path, digest.error().code);
+    if (digest) file.set_digest(std::move(*digest));
   }
   return {};
 }
