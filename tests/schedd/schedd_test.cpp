@@ -191,6 +191,38 @@ TEST_F(Schedd, ARebootRollsAStandardJobBackAndARestartDoesNot) {
   EXPECT_THAT(log, HasSubstr("rebooted"));
 }
 
+TEST_F(Schedd, ACheckpointThatIsAskedForWithNoLinkIsOrderedOnceItIsBack) {
+  submit("JobUniverse = 1");
+  start_first();
+  restart();
+  must(act(pb::Act::CHECKPOINT, kFirst));
+  turn();
+  pb::FromWorkstation back;
+  pb::Resume::Claim& held = *back.mutable_resume()->add_claims();
+  held.set_claim(7);
+  wire::to_wire(RunId{kFirst, 1}, held.mutable_run());
+  const auto orders = [&] { return those<pb::ToWorkstation>(say(back).workstations, &pb::ToWorkstation::has_order); };
+  EXPECT_EQ(orders().at(0).order().order(), pb::ORDER_CHECKPOINT);
+  EXPECT_THAT(orders(), IsEmpty());
+}
+
+TEST_F(Schedd, ACheckpointCommitsTheTimeBeforeItEvenIfTheRunIsLost) {
+  submit("JobUniverse = 1");
+  start_first();
+  pb::Report suspended, checkpointed, resumed;
+  suspended.set_suspended_processes(1);
+  checkpointed.mutable_checkpointed();
+  resumed.set_resumed(true);
+  for (const pb::Report& report : {suspended, resumed, suspended, checkpointed, resumed}) {
+    pass(10s);
+    say(report_of({kFirst, 1}, report));
+  }
+  EXPECT_EQ(job(kFirst).ad.get_int("UncommittedSuspensionTime"), 10);
+  say(report_of({kFirst, 1}, end(pb::RunEnd::FAILED)));
+  EXPECT_EQ(job(kFirst).ad.get_int(attr::kCommittedTime), 40);
+  EXPECT_FALSE(job(kFirst).ad.contains("UncommittedSuspensionTime"));
+}
+
 TEST_F(Schedd, ARemovedJobLeavesOnlyWhenItsRunHasEndedAndKeepsNoOutput) {
   submit();
   start_first();
