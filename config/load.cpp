@@ -17,12 +17,12 @@
 #include "config/lines.h"
 #include "config/overlay.h"
 #include "config/review.h"
+#include "config/system_file.h"
 #include "config/templates.h"
 
 namespace gleaner::config {
 namespace {
 
-constexpr std::string_view kSystemFile = "/etc/gleaner/condor_config";
 constexpr std::string_view kEnvironmentPrefix = "_CONDOR_";
 
 std::optional<std::string> default_value(std::string_view name, const Macros& macros) {
@@ -313,7 +313,7 @@ Result<Config> load(const Scope& scope) {
 std::string main_file() {
   if (std::string named = environment("CONDOR_CONFIG"); !named.empty()) return iequals(named, "ONLY_ENV") ? "" : named;
   if (std::string personal = personal_pool_dir() + "/condor_config"; path_exists(personal)) return personal;
-  return path_exists(std::string(kSystemFile)) ? std::string(kSystemFile) : "";
+  return path_exists(kSystemFile) ? kSystemFile : "";
 }
 
 std::string personal_pool_dir() {

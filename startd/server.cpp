@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "base/files.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -14,7 +12,7 @@ namespace gleaner::startd {
 namespace {
 
 constexpr std::string_view kScheddsFileTitle = "gleaner submit hosts";
-constexpr Duration kLongAway = 24h;
+constexpr std::int64_t kLongestTickSeconds = 10;
 // When stopping, how long a schedd gets to confirm the last reports.
 constexpr Duration kLastWords = 5s;
 
@@ -29,7 +27,15 @@ Server::Server(wire::Daemon& daemon, Workstation& workstation, Settings settings
       settings_(std::move(settings)),
       slots_(settings_, layout, workstation.abilities(), Now::read().wall),
       claims_(settings_, slots_, make_secret),
-      last_touch_(BootClock::now() - kLongAway),
+      presence_(daemon.loop(), settings_.presence,
+                {.changed = [this] { tick(); },
+                 .sleep = {.leaving = [this](std::string reason) { leave(std::move(reason), Haste::quick); },
+                           .out_of_time = [this](std::string reason) { leave(std::move(reason), Haste::fast); },
+                           .returned =
+                               [this] {
+                                 claims_.reopen(Now::read());
+                                 tick();
+                               }}}),
       publisher_(daemon.loop(), daemon.credentials(), collector,
                  {.synchronised = [this] { daemon_.ready(); },
                   .message = [this](const pb::FromCollector& message) { collector_said(message); }}),
@@ -41,10 +47,6 @@ Server::Server(wire::Daemon& daemon, Workstation& workstation, Settings settings
 
 Status Server::start() {
   TRY(start_probes());
-  if (!settings_.simulated_owner) {
-    log::warning(
-        "no source tells when this machine's owner is away, so KeyboardIdle stays 0 unless STARTD_CRON sets it");
-  }
   TRY(recall_schedds());
   TRY(admin_.start());
   TRY(owner_.start());
@@ -81,6 +83,7 @@ void Server::reconfigure() {
 void Server::adopt(Settings settings) {
   settings_ = std::move(settings);
   slots_.configure(settings_);
+  presence_.configure(settings_.presence);
   tick();
 }
 
@@ -90,12 +93,24 @@ void Server::shut_down() {
   tick();
 }
 
+void Server::leave(std::string reason, Haste haste) {
+  claims_.withdraw(std::move(reason), Now::read(), haste);
+  tick();
+}
+
 void Server::accept_local(wire::StreamPtr stream) {
-  if (local_links_.size() >= kMaxLocalLinks) local_links_.pop_front();  // Idle callers must not lock the owner out.
+  if (local_links_.size() >= kMaxLocalLinks) {  // Idle callers must not lock the owner out.
+    presence_.forget(*local_links_.front());
+    local_links_.pop_front();
+  }
   const auto at = local_links_.emplace(local_links_.end());
   at->emplace(daemon_.loop(), std::move(stream),
               wire::Link::Handlers{.frame = [this, at](const wire::Frame& frame) { local_said(**at, frame); },
-                                   .closed = [this, at](const Diagnostic&) { local_links_.erase(at); }});
+                                   .closed =
+                                       [this, at](const Diagnostic&) {
+                                         presence_.forget(**at);
+                                         local_links_.erase(at);
+                                       }});
 }
 
 void Server::local_said(wire::Link& link, const wire::Frame& frame) {
@@ -103,15 +118,8 @@ void Server::local_said(wire::Link& link, const wire::Frame& frame) {
   pb::ToStartd request;
   const bool parsed = static_cast<bool>(frame.parse(request));
   if (parsed && request.has_owner()) return owner_said(link, request.owner(), frame.id);
-  if (!parsed || !request.has_owner_active_ms_ago()) {
-    return link.refuse({"this startd does not know that request", "use tools of its version"}, frame.id);
-  }
-  const std::chrono::milliseconds ago(std::min<std::uint64_t>(request.owner_active_ms_ago(), INT32_MAX));
-  last_touch_ = std::max(last_touch_, BootClock::now() - ago);
-  tick();
-  pb::FromStartd reply;
-  reply.set_done(true);
-  link.send(reply, frame.id);
+  if (parsed && presence_.hear(link, request, frame.id)) return;
+  link.refuse({"this startd does not know that request", "use tools of its version"}, frame.id);
 }
 
 void Server::owner_said(wire::Link& link, const pb::OwnerRequest& request, std::uint64_t id) {
@@ -124,6 +132,7 @@ void Server::owner_said(wire::Link& link, const pb::OwnerRequest& request, std::
 }
 
 void Server::collector_said(const pb::FromCollector& message) {
+  if (message.has_match() && claims_.empty()) tick();  // The last may have been some seconds ago.
   if (message.has_match()) claims_.match(message.match(), Now::read());
   if (!message.has_command()) return flush();
   outcomes_.push_back(admin_.obey(message.command()));
@@ -155,28 +164,19 @@ void Server::schedd_said(const std::string& schedd, const wire::Frame& frame) {
   answer(std::move(refusal));
 }
 
-// Policy reads idle times, which move with the clock, so it is applied every second as well as at each change.
 void Server::tick() {
   const Now now = Now::read();
-  const auto seconds = static_cast<std::time_t>(now.wall);
-  tm local{};
-  ::localtime_r(&seconds, &local);
-  Conditions conditions{.minute_of_day = local.tm_hour * 60 + local.tm_min, .day_of_week = local.tm_wday};
-  if (settings_.simulated_owner) {
-    conditions.keyboard_idle = whole_seconds(now.boot - last_touch_);
-  } else {
-    ::getloadavg(&conditions.load, 1);  // Not knowing whether the owner is there counts as their being there.
-  }
-  slots_.set_conditions(conditions, now.wall);
+  last_tick_ = now.boot;
+  slots_.set_conditions(presence_.conditions(now.boot), now.wall);
   claims_.advance(now);
   flush();
-  tick_.after(1s, [this] { tick(); });
 }
 
 void Server::flush() {
   admin_.follow_drain();
   owner_.note_work();
   for (Action& action : claims_.take_actions()) std::visit([this](auto& each) { perform(each); }, action);
+  presence_.set_working(!claims_.empty());
   publish_.request();
   if (!stopping_ || claims_.any_running()) return;
   if (claims_.empty()) daemon_.loop().stop();
@@ -240,6 +240,9 @@ void Server::perform(const EndClaim& end) {
 void Server::perform(pb::Answer& answer) { answers_.push_back(std::move(answer)); }
 
 void Server::publish() {
+  // Policy reads the clock, so it is applied every second while that can matter, as well as at each change.
+  const bool steady = claims_.empty() && slots_.steady_for(kLongestTickSeconds);
+  tick_.at(last_tick_ + 1s * (steady ? kLongestTickSeconds : 1), [this] { tick(); });
   for (const Slots::Change& change : slots_.take_changes(Now::read().wall)) {
     if (change.slot != nullptr) {
       publisher_.publish(pb::AD_TYPE_MACHINE, change.name, change.slot->ad);

@@ -9,6 +9,7 @@
 #include "startd/claims.h"
 #include "startd/cron.h"
 #include "startd/owner_service.h"
+#include "startd/presence/presence.h"
 #include "startd/starter/starter.h"
 #include "wire/daemon.h"
 #include "wire/publisher.h"
@@ -39,6 +40,8 @@ class Server {
   void adopt(Settings settings);
   void shut_down();
 
+  void leave(std::string reason, Haste haste);
+
   void tick();
   // Carries out what the claims want done, and publishes what has changed.
   void flush();
@@ -61,7 +64,8 @@ class Server {
   Settings settings_;
   Slots slots_;
   Claims claims_;
-  Time last_touch_;
+  Presence presence_;
+  Time last_tick_;
   wire::Publisher publisher_;
   OwnerService owner_;
   AdminService admin_;

@@ -12,7 +12,7 @@ namespace attr = job::attr;
 Result<Settings> Settings::from(const config::Config& config, std::string host) {
   Settings settings{.host = std::move(host), .trusted_submit_hosts = config.list("TRUSTED_SUBMIT_HOSTS")};
   TRY_ASSIGN(settings.policy, Policy::from(config));
-  TRY_ASSIGN(settings.simulated_owner, config.boolean("SIMULATED_OWNER"));
+  TRY_ASSIGN(settings.presence, PresenceSettings::from(config));
   for (const auto& [knob, amount] :
        {std::pair{"KEEP_CPUS", &settings.kept_cpus}, {"KEEP_MEMORY", &settings.kept_memory}}) {
     TRY_ASSIGN(*amount, config.integer(knob));

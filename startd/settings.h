@@ -2,6 +2,7 @@
 #pragma once
 
 #include "startd/policy.h"
+#include "startd/presence/settings.h"
 
 namespace gleaner::startd {
 
@@ -12,7 +13,7 @@ struct Settings {
   std::vector<std::string> trusted_submit_hosts;
   std::vector<classad::Name> job_attributes;    // Copied from a running job to its slot.
   std::int64_t kept_cpus = 0, kept_memory = 0;  // For the owner.
-  bool simulated_owner = false;
+  PresenceSettings presence;
 
   static Result<Settings> from(const config::Config& config, std::string host);
 };

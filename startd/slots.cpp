@@ -73,26 +73,8 @@ void Slots::set_extra(const std::string& source, classad::ClassAd attributes) {
 }
 
 void Slots::rebuild() {
-  *machine_ = fixed_;
-  machine_->update(configured_);
-  machine_->update(conditions_);
-  for (const auto& [source, attributes] : extras_) machine_->update(attributes);
+  set_conditions(conditions_, conditions_time_);
   next_refresh_ = 0;
-  conditions_changed_ = true;
-}
-
-void Slots::set_conditions(const Conditions& conditions, UnixTime now) {
-  conditions_.set(attr::kKeyboardIdle, conditions.keyboard_idle);
-  conditions_.set(attr::kConsoleIdle, conditions.keyboard_idle);
-  conditions_.set(attr::kLoadAvg, conditions.load);
-  conditions_.set("TotalLoadAvg", conditions.load);
-  conditions_.set("ClockMin", conditions.minute_of_day);
-  conditions_.set("ClockDay", conditions.day_of_week);
-  conditions_.set("MyCurrentTime", now);
-  machine_->update(conditions_);
-  for (const auto& [source, attributes] : extras_) machine_->update(attributes);  // A site's own probe knows better.
-  if (conditions.keyboard_idle < published_idle_) next_refresh_ = 0;
-  conditions_changed_ = true;
 }
 
 Slot& Slots::add(std::string name, Slot::Kind kind, const Resources& resources, std::int64_t number) {
@@ -176,7 +158,7 @@ std::vector<Slots::Change> Slots::take_changes(UnixTime now) {
   const bool refresh = now >= next_refresh_ || now < next_refresh_ - kRefreshSeconds;
   if (refresh) {
     next_refresh_ = now + kRefreshSeconds;
-    published_idle_ = conditions_.get_int(attr::kKeyboardIdle).value_or(0);
+    published_ = conditions_;
   }
   if (std::exchange(conditions_changed_, false) || refresh) {
     for (auto& [name, slot] : slots_) {
@@ -184,6 +166,7 @@ std::vector<Slots::Change> Slots::take_changes(UnixTime now) {
       if (refresh) changed(slot);
     }
   }
+  if (!changed_.empty()) share_load();
   std::vector<Change> changes;
   for (const std::string& name : std::exchange(changed_, {})) {
     const auto found = slots_.find(name);

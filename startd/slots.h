@@ -9,6 +9,7 @@
 #include <span>
 
 #include "base/clock.h"
+#include "startd/presence/conditions.h"
 #include "startd/resources.h"
 #include "startd/settings.h"
 
@@ -27,13 +28,6 @@ struct Slot {
   std::optional<Resources> kept;  // For the owner: a part that is out of `free`, or the whole of a static slot.
 };
 
-// What changes by itself.
-struct Conditions {
-  std::int64_t keyboard_idle = 0;
-  double load = 0;
-  int minute_of_day = 0, day_of_week = 0;
-};
-
 class Slots {
  public:
   Slots(const Settings& settings, const Layout& layout, const classad::ClassAd& abilities, UnixTime now);
@@ -42,6 +36,8 @@ class Slots {
   // Replaces the attributes that one STARTD_CRON program gives.
   void set_extra(const std::string& source, classad::ClassAd attributes);
   void set_conditions(const Conditions& conditions, UnixTime now);
+  // Whether START and IS_OWNER will say the same this long after that, if nothing happens but the clock.
+  bool steady_for(std::int64_t seconds) const;
 
   struct Closure {
     std::string_view state, activity;
@@ -98,19 +94,23 @@ class Slots {
   static Slot joined(Slot slot, Parts coming);
   void keep_for_owner();
   void rebuild();
+  classad::ClassAd machine_under(const Conditions& conditions, UnixTime now) const;
+  void share_load();
   Slot& add(std::string name, Slot::Kind kind, const Resources& resources, std::int64_t number);
   void describe_free(Slot& slot);
   void review_unlent(Slot& slot, UnixTime now);
 
   std::string host_;
   classad::Expr is_owner_;
-  classad::ClassAd fixed_, configured_, conditions_;
+  classad::ClassAd fixed_, configured_;
+  Conditions conditions_, published_;
+  UnixTime conditions_time_ = 0;
+  bool load_is_shared_ = false;
   std::map<std::string, classad::ClassAd> extras_;
   std::shared_ptr<classad::ClassAd> machine_ = std::make_shared<classad::ClassAd>();
   std::map<std::string, Slot> slots_;
   std::set<std::string> changed_;
   UnixTime next_refresh_ = 0;
-  std::int64_t published_idle_ = 0;
   std::optional<Closure> closure_;
   Kept kept_, missing_;
   bool conditions_changed_ = true, hidden_ = false;

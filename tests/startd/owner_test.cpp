@@ -75,6 +75,12 @@ TEST(Preferences, AreStoredAndUndoneOneByOne) {
   EXPECT_FALSE(Preferences::from_stored(""));
 }
 
+// In the week that began on Sunday 19 November 2023.
+UnixTime local_time(int day, int minute) {
+  tm local{.tm_min = minute, .tm_mday = 19 + day, .tm_mon = 10, .tm_year = 123, .tm_isdst = -1};
+  return ::mktime(&local);
+}
+
 TEST(Preferences, HoursWrapMidnightAndWeekendsAddToThem) {
   const struct {
     const char* settings;
@@ -96,8 +102,7 @@ TEST(Preferences, HoursWrapMidnightAndWeekendsAddToThem) {
   };
   for (const auto& each : cases) {
     Desk desk("use POLICY : Workstation");
-    desk.conditions.day_of_week = each.day;
-    desk.conditions.minute_of_day = each.minute;
+    desk.now.wall = local_time(each.day, each.minute);
     desk.adopt(preferring(each.settings));
     EXPECT_EQ(desk.state("slot1@ws"), each.open ? "Unclaimed/Idle" : "Owner/Idle") << each.settings << each.minute;
   }
@@ -105,11 +110,12 @@ TEST(Preferences, HoursWrapMidnightAndWeekendsAddToThem) {
 
 TEST(Preferences, BeatPrefixedKnobsAndRetirement) {
   Desk desk("WS.START = True\nWS.PREEMPT = False\nWS.MAXJOBRETIREMENTTIME = 100000");
+  desk.now.wall = local_time(0, 0);
   Preferences preferences = preferring("hours 0-7");
   preferences.paused_until = desk.now.wall;
   desk.adopt(preferences);
   desk.run();
-  desk.conditions.minute_of_day = 7 * 60;
+  desk.now.wall = local_time(0, 7 * 60);
   desk.pass(1s);
   EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_VACATE));
   desk.leaves(1);
