@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "startd/criu/image_files.h"
 #include "startd/criu/inspection.h"
+#include "startd/criu/sleeps.h"
 #include "startd/criu/stopped_job.h"
 
 namespace gleaner::startd {
@@ -190,6 +191,7 @@ Status Criu::dump(const CriuJob& job, pid_t init, const std::function<Status()>&
 
   // CRIU reads a task's pending signals first and its timers later, so a timer that fires in between is in neither.
   for (int tries = 1;; ++tries) {
+    restart_sleeps(*job.cgroup);
     const std::string pending = pending_signals(*job.cgroup);
     bool again = false;
     TRY(run(dump, job, "post-dump", [&]() -> Status {

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <vector>
 
 #include "base/files.h"
 #include "base/process.h"
@@ -13,20 +12,6 @@
 
 namespace gleaner::startd {
 namespace {
-
-// The entries of each process's `folder`, as whole paths.
-std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view folder) {
-  std::vector<pid_t> processes = job.processes();
-  std::ranges::sort(processes);
-  std::vector<std::string> paths;
-  for (const pid_t process : processes) {
-    const std::string dir = fmt::format("/proc/{}/{}", process, folder);
-    const auto names = list_dir(dir);
-    if (!names) continue;
-    for (const std::string& name : *names) paths.push_back(join_path(dir, name));
-  }
-  return paths;
-}
 
 // By their links, since to look at the files themselves might wait for the submit host.
 std::vector<std::string> descriptors_of_kind(const Cgroup& job, std::string_view kind) {
@@ -39,6 +24,19 @@ std::vector<std::string> descriptors_of_kind(const Cgroup& job, std::string_view
 }
 
 }  // namespace
+
+std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view folder) {
+  std::vector<pid_t> processes = job.processes();
+  std::ranges::sort(processes);
+  std::vector<std::string> paths;
+  for (const pid_t process : processes) {
+    const std::string dir = fmt::format("/proc/{}/{}", process, folder);
+    const auto names = list_dir(dir);
+    if (!names) continue;
+    for (const std::string& name : *names) paths.push_back(join_path(dir, name));
+  }
+  return paths;
+}
 
 std::string pending_signals(const Cgroup& job) {
   std::string pending;

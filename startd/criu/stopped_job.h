@@ -4,11 +4,15 @@
 #include <sys/types.h>
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/cgroup.h"
 
 namespace gleaner::startd {
 
+// The entries of each process's `folder` in /proc, as whole paths.
+std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view folder);
 // Of every thread, in a form that is good only for comparing.
 std::string pending_signals(const Cgroup& job);
 bool has_inotify_watch(const Cgroup& job);

@@ -35,6 +35,7 @@ constexpr unsigned kCoherentDirectIoVersion = 39;
 
 // Of the folders that the job is in the middle of reading. Past this, they are listed again.
 constexpr std::size_t kMaxHeldEntries = 500'000;
+constexpr off_t kFirstHashedPlace = off_t{1} << 32;
 
 Session& session_of(fuse_req_t request) { return *static_cast<Session*>(fuse_req_userdata(request)); }
 FileSystem& files_of(fuse_req_t request) { return session_of(request).files; }
@@ -165,6 +166,15 @@ void on_opendir(fuse_req_t request, fuse_ino_t node, fuse_file_info* file) {
   fuse_reply_open(request, file);
 }
 
+// An entry's place comes from its name alone, so a job that resumes in the middle of a folder that it has changed
+// neither misses nor repeats another. The hash is FNV-1a, and checkpoints hold these numbers.
+off_t place_of(const FileSystem::Listed& entry) {
+  if (entry.name == "." || entry.name == "..") return std::ssize(entry.name);
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : entry.name) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return static_cast<off_t>(hash >> 2) + kFirstHashedPlace;
+}
+
 void on_readdir(fuse_req_t request, fuse_ino_t node, std::size_t size, off_t offset, fuse_file_info* file) {
   Session& session = session_of(request);
   // A restored job may start in the middle.
@@ -174,17 +184,21 @@ void on_readdir(fuse_req_t request, fuse_ino_t node, std::size_t size, off_t off
     std::size_t held = 0;
     for (const auto& [handle, others] : session.open_folders) held += others.size();
     if (held > kMaxHeldEntries) session.open_folders.clear();
+    // The first checkpoints counted entries, in the order of their names.
+    if (offset < kFirstHashedPlace)
+      listed->erase(listed->begin(), listed->begin() + std::clamp<off_t>(offset, 0, std::ssize(*listed)));
+    std::ranges::sort(*listed, {}, place_of);
     session.open_folders[file->fh] = std::move(*listed);
   }
   const auto& entries = session.open_folders[file->fh];
   std::string buffer(size, '\0');
   std::size_t used = 0;
-  for (off_t index = std::max<off_t>(offset, 0); index < std::ssize(entries); ++index) {
+  for (auto entry = std::ranges::upper_bound(entries, offset, {}, place_of); entry != entries.end(); ++entry) {
     struct stat status{};
-    status.st_ino = entries[index].inode_number;
-    status.st_mode = entries[index].mode;
+    status.st_ino = entry->inode_number;
+    status.st_mode = entry->mode;
     const std::size_t needed =
-        fuse_add_direntry(request, buffer.data() + used, size - used, entries[index].name.c_str(), &status, index + 1);
+        fuse_add_direntry(request, buffer.data() + used, size - used, entry->name.c_str(), &status, place_of(*entry));
     if (needed > size - used) break;
     used += needed;
   }

@@ -187,6 +187,55 @@ with socket.create_server(("127.0.0.1", 0)) as listener:
   EXPECT_EQ(pool_.read("out") + pool_.read("err"), "connection\nwatch\nnamespace\nlistener\nheard\n");
 }
 
+#if defined(__x86_64__)
+TEST_F(OneWorkstation, NoCheckpointWakesASleeper) {
+  SKIP_UNLESS(pool_.run({"gcc", "--version"}).exit.success(), "gcc is not installed");
+  pool_.write("sleeper.c", R"c(#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+  if (fork() == 0) return sleep(100000), puts("sleep ended");
+  if (fork() == 0) return poll(NULL, 0, -1), puts("poll ended");
+  puts("started");
+  fflush(stdout);
+  while (access("go", F_OK) != 0) {
+    if (usleep(100000) != 0) puts("usleep failed");
+  }
+})c");
+  pool_.output({"gcc", "-o", "sleeper", "sleeper.c"});
+  submit("sleeper");
+  ASSERT_TRUE(pool_.holds("out", "started"));
+  pool_.output({"condor_checkpoint", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::checkpointed));
+  ASSERT_NO_FATAL_FAILURE(vacate_job());
+  pool_.write("go", "");
+  ASSERT_TRUE(pool_.finishes("log"));
+  EXPECT_EQ(pool_.read("out"), "started\n");
+}
+#endif
+
+// The folder takes more than one read, and grows meanwhile.
+TEST_F(OneWorkstation, AListingGoesOnWhereItStopped) {
+  SKIP_UNLESS(path_exists("/usr/bin/python3"), "python3 is not installed");
+  for (int number = 0; number < 300; ++number) pool_.write(fmt::format("folder/old{:0200}", number), "");
+  submit(pool_.write("job", R"py(#!/usr/bin/python3
+import os, time
+entries = os.scandir("folder")
+names = [next(entries).name]
+for number in range(20): open(f"folder/new{number}", "w").close()
+print("started", flush=True)
+while not os.path.exists("go"): time.sleep(0.1)
+names += [entry.name for entry in entries if entry.name.startswith("old")]
+print(len(names), len(set(names)))
+)py",
+                     0755));
+  ASSERT_TRUE(pool_.holds("out", "started"));
+  ASSERT_NO_FATAL_FAILURE(vacate_job());
+  pool_.write("go", "");
+  ASSERT_TRUE(pool_.finishes("log"));
+  EXPECT_EQ(pool_.read("out"), "started\n300 300\n");
+}
+
 // The job reads a part of the library that it had not touched before its checkpoint.
 TEST_F(OneWorkstation, ALibraryThatIsUpgradedMeanwhileChangesNothing) {
   SKIP_UNLESS(pool_.run({"gcc", "--version"}).exit.success(), "gcc is not installed");
