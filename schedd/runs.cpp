@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "classad/codec.h"
+#include "job/overrun.h"
 #include "job/resumption.h"
 #include "job/schedule.h"
 #include "job/substitution.h"
@@ -252,7 +253,8 @@ void Runs::conclude(Job& job) {
   } else if (end.kind() != pb::RunEnd::HELD) {
     failed(job, *run);
   } else if (const auto memory = job::next_request_memory(job.ad);
-             memory && end.hold_code() == static_cast<int>(HoldCode::job_out_of_resources)) {
+             memory && end.hold_code() == static_cast<int>(HoldCode::job_out_of_resources) &&
+             end.hold_subcode() == job::kOutOfMemory) {
     job.ad.set(attr::kRequestMemory, *memory);
     evicted(job, *run, fmt::format("{}; trying again with {} MB", end.reason(), *memory));
   } else {

@@ -284,6 +284,7 @@ TEST_F(Schedd, AJobThatOutgrowsItsMemoryIsTriedWithMore) {
   start_first();
   pb::Report over = end(pb::RunEnd::HELD);
   over.mutable_end()->set_hold_code(static_cast<int>(HoldCode::job_out_of_resources));
+  over.mutable_end()->set_hold_subcode(102);
   EXPECT_TRUE(released(say(report_of({kFirst, 1}, over))));
   EXPECT_EQ(demands.begin()->second.get_int("RequestMemory"), 400);
 }

@@ -1,0 +1,1 @@
+gleaner_test(isolation LINK gleaner_test_pool gleaner_starter)
