@@ -59,6 +59,20 @@ Verdict judge(const ClassAd& job, const std::vector<Expr>& clauses, const WholeS
   return runs_own ? Verdict::serving_submitter : Verdict::serving_others;
 }
 
+// The cause follows "START ".
+Diagnostic why_refused(const ClassAd& job, const WholeSlot& slot) {
+  if (slot.ad.get_bool("Draining") == true) {
+    return {fmt::format("is false on {} while it is drained ({})", printable(slot.machine),
+                        printable(text_of(slot.ad, "DrainReason"))),
+            "wait, or ask an administrator for `condor_drain -cancel`"};
+  }
+  for (const auto& [name, when] : {std::pair{"PausedByOwner", "while its owner has paused it"},
+                                   {"OutsideOwnersHours", "outside the hours that its owner allows"}}) {
+    if (slot.ad.get_bool(name) == true) return {fmt::format("is false on {} {}", printable(slot.machine), when)};
+  }
+  return explain_refusal(job, long_deserted(slot));
+}
+
 Survey survey(const ClassAd& job, const std::vector<Expr>& clauses, Slots slots, const std::vector<WholeSlot>& wholes,
               UnixTime now) {
   const std::string user = text_of(job, attr::kUser);
@@ -71,7 +85,7 @@ Survey survey(const ClassAd& job, const std::vector<Expr>& clauses, Slots slots,
   for (const WholeSlot& slot : wholes) {
     const Verdict verdict = judge(job, clauses, slot, now, running_own.contains(slot.machine));
     best[slot.machine] = std::max(best[slot.machine], verdict);
-    if (verdict == Verdict::refusing && !found.refusal) found.refusal = explain_refusal(job, long_deserted(slot));
+    if (verdict == Verdict::refusing && !found.refusal) found.refusal = why_refused(job, slot);
   }
   MachineCounts& counts = found.counts;
   int* const by_verdict[] = {&counts.rejected_by_job, &counts.refusing,          &counts.owner_present,

@@ -188,6 +188,22 @@ TEST(Layout, SlotTypes) {
   }
 }
 
+TEST(Cron, AProgramHasItsFolderAndEnvironmentAndIsKilledWhenLate) {
+  const std::vector<Cron::Program> programs = must(Cron::read(configured(R"(
+      use FEATURE : StartdCronPeriodic(P, 1s, /bin/sh, "-c 'echo Said = \""$WHAT in $PWD\""; exec sleep 1000'")
+      STARTD_CRON_P_ENV = WHAT=here
+      STARTD_CRON_P_CWD = /usr
+      STARTD_CRON_P_KILL = True)")));
+  wire::Loop loop;
+  std::string said;
+  const Cron cron(loop, programs.at(0), [&](const std::string&, const classad::ClassAd& ad) {
+    said = ad.get_string("Said").value_or("");
+    loop.stop();
+  });
+  loop.run();
+  EXPECT_EQ(said, "here in /usr");
+}
+
 TEST(Cron, AProgramsGoodLinesJoinTheAdWithTheirPrefix) {
   wire::Loop loop;
   std::vector<std::string> delivered;

@@ -43,6 +43,8 @@ TEST(Analysis, NamesTheRealCause) {
     std::uint64_t ahead = 0;
   } cases[] = {
       {job_with("true"), {}, "the pool has no machines"},
+      {job_with("true"), two(R"(State = "Drained"; Start = false; Draining = true; DrainReason = "new disk")"),
+       "all 2 machines that suit it refuse it: START is false on ws1 while it is drained (new disk)"},
       {job_with("Floor < 3 && TARGET.Floor > 99"), two(),
        "none of the 2 machines meets its requirement `TARGET.Floor > 99`: the highest Floor is 2, on 1 machine"},
       {job_with("0 >= Floor"), two(),

@@ -1,0 +1,1 @@
+gleaner_test(policy LINK gleaner_test_pool)
