@@ -40,6 +40,7 @@ constexpr Knob kKnobs[] = {
     // The collector and the negotiator.
     {"CLASSAD_LIFETIME", "900", "Seconds for which the collector keeps an ad from `condor_advertise`."},
     {"NEGOTIATOR_PRE_JOB_RANK", "", "Ranks the machines that suit a job, ahead of the job's own `Rank`."},
+    {"NEGOTIATOR_CONSIDER_PREEMPTION", "True", "Whether a job may displace one that a machine's `RANK` puts lower."},
     {"NEGOTIATOR_POST_JOB_RANK", "-(MY.TotalGPUs ?: 0)", "Ranks the machines that every other rank leaves level. By default, those with GPUs are filled last."},
 
     // Submission and the queue.

@@ -18,6 +18,7 @@ Result<Ranks> read_ranks(const config::Config& config) {
   Ranks ranks;
   TRY_ASSIGN(ranks.pre_job, config.expression("NEGOTIATOR_PRE_JOB_RANK"));
   TRY_ASSIGN(ranks.post_job, config.expression("NEGOTIATOR_POST_JOB_RANK"));
+  TRY_ASSIGN(ranks.may_displace, config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION"));
   return ranks;
 }
 

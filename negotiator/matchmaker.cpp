@@ -21,6 +21,7 @@ std::vector<classad::Name> read_by(const classad::Expr& rank) {
 void Matchmaker::set_ranks(Ranks ranks) {
   count_significant(read_by(ranks_.pre_job), -1);
   count_significant(read_by(ranks_.post_job), -1);
+  if (ranks.may_displace && !ranks_.may_displace) reconsider_all();
   ranks_ = std::move(ranks);
   count_significant(read_by(ranks_.pre_job), 1);
   count_significant(read_by(ranks_.post_job), 1);
@@ -135,7 +136,9 @@ Pass Matchmaker::negotiate(Now now) {
   changed_slots_ = decltype(changed_slots_)();  // Unlike clear(), this doesn't cost as much as the set ever held.
   changed_demands_ = decltype(changed_demands_)();
   for (const Award& award : round.awards) pass.matches.push_back(launch(award, now.boot));
-  for (const Award& award : contests_.play(waiting_demands_, slots_, shares_, now.boot)) {
+  const std::unordered_set<Demand*> nobody;
+  for (const Award& award :
+       contests_.play(ranks_.may_displace ? waiting_demands_ : nobody, slots_, shares_, now.boot)) {
     pass.matches.push_back(launch(award, now.boot));
   }
   for (const Slot* slot : contests_.take_needless(demands_)) {

@@ -16,6 +16,7 @@ namespace gleaner::negotiator {
 // Among equals the fullest slot wins, which leaves the most room for large jobs.
 struct Ranks {
   classad::Expr pre_job, post_job;
+  bool may_displace = true;
 };
 
 // How many slots gave a demand each answer.

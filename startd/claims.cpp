@@ -15,6 +15,9 @@ namespace attr = job::attr;
 constexpr Duration kFirstSampleGap = 5s;
 constexpr Duration kLongestSampleGap = 5min;
 
+const classad::Name kClientMachine{"ClientMachine"};
+const classad::Name kAcceptedWhileDraining{"AcceptedWhileDraining"};
+
 std::uint64_t number_of(ClaimId id) { return static_cast<std::uint64_t>(id); }
 
 }  // namespace
@@ -53,8 +56,8 @@ Claims::Claim* Claims::offer(const pb::Match& match, const classad::ClassAd& dem
   for (const classad::Name& user : {attr::kRemoteUser, attr::kRemoteOwner}) {
     slot->ad.set(user, demand.get_string(attr::kUser).value_or(""));
   }
-  slot->ad.set("ClientMachine", name);
-  if (claim.fills_drain) slot->ad.set("AcceptedWhileDraining", true);
+  slot->ad.set(kClientMachine, name);
+  if (claim.fills_drain) slot->ad.set(kAcceptedWhileDraining, true);
   show(claim, now);
 
   pb::Offer message;
@@ -250,7 +253,7 @@ void Claims::send_report(Claim& claim, pb::Report report) {
 void Claims::drop(Claim& claim, Now now) {
   claim.dropped = true;
   if (claim.tenancy) return carry_out(claim, claim.tenancy->obey(pb::ORDER_KILL, scene_of(claim, now)), now);
-  for (const char* name : {"RemoteUser", "RemoteOwner", "ClientMachine", "AcceptedWhileDraining"}) {
+  for (const classad::Name& name : {attr::kRemoteUser, attr::kRemoteOwner, kClientMachine, kAcceptedWhileDraining}) {
     claim.slot->ad.erase(name);
   }
   for (const classad::Name& name : kSuccessorAttributes) claim.slot->ad.erase(name);

@@ -45,6 +45,7 @@ void Claims::end_tenancy(Claim& claim, Now now) {
   claim.tenancy.reset();
   claim.job = {};
   classad::ClassAd& ad = claim.slot->ad;
+  if (!successor_of(claim.id)) ad.erase(kPromisedTo);
   for (const classad::Name& name : std::exchange(claim.copied, {})) ad.erase(name);
   for (const classad::Name& name :
        {attr::kJobId, attr::kMemoryUsage, attr::kImageSize, attr::kCurrentRank, kJobStart, kTotalJobRunTime,
@@ -67,8 +68,8 @@ void Claims::show_progress(Claim& claim, Now now) {
     ad.set(attr::kCurrentRank, rank);
     slots_.changed(*claim.slot);
   }
-  if (run_time >= kPromiseOutlivesStart && !successor_of(claim.id) && ad.erase(kPromisedTo))
-    slots_.changed(*claim.slot);
+  const bool settled = run_time + tenancy.suspended_time(now.boot) >= kPromiseOutlivesStart;
+  if (settled && !successor_of(claim.id) && ad.erase(kPromisedTo)) slots_.changed(*claim.slot);
 
   const std::chrono::duration<double> lent = run_time - std::exchange(claim.credited, run_time);
   if (tenancy.frozen() || lent <= Duration()) return;

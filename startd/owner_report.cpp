@@ -140,8 +140,8 @@ std::string describe_machine(const classad::ClassAd& machine) {
     text += fmt::format("Jobs may use its {}.\n", counted(gpus, "GPU"));
   }
   for (const auto& [name, opening] : {std::pair{"PresenceSources", "It knows that you are here from"},
-                                      {"PresenceProblem", "Warning: it may not notice you"},
-                                      {"MissingIsolation", "Warning: jobs' isolation here lacks"}}) {
+                                      {"PresenceProblem", "Warning"},
+                                      {"MissingIsolation", "Jobs here are not fully isolated. They lack"}}) {
     const std::string value = machine.get_string(name).value_or("");
     if (!value.empty()) text += fmt::format("{}: {}\n", opening, printable(value));
   }

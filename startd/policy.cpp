@@ -1,7 +1,5 @@
 #include "startd/policy.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
@@ -27,12 +25,6 @@ classad::Value value_in(const classad::Expr& expr, const Tenancy::Scene& scene) 
 
 Duration bounded_seconds(std::int64_t seconds) {
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, INT32_MAX));
-}
-
-// A job with retry_request_memory has asked to be stopped when its slot proves too small.
-bool outgrew_memory(const Tenancy::Scene& scene) {
-  return scene.job.contains(attr::kRetryRequestMemory) &&
-         scene.slot.get_int(attr::kMemoryUsage) > scene.slot.get_int(attr::kMemory);
 }
 
 // A job may have longer than the machine allows, as far as what is left of its retirement covers it.
@@ -101,7 +93,6 @@ Tenancy::Orders Tenancy::evaluate(const Scene& scene, const std::optional<Notice
 
 Tenancy::Orders Tenancy::stay_or_leave(const Scene& scene, const std::optional<Notice>& notice) {
   const Policy& policy = scene.policy;
-  if (outgrew_memory(scene)) return evict_for_memory(scene);
   const bool suspended = activity_ == Activity::suspended;
   const bool may_suspend = holds(policy.want_suspend, scene);
   const bool preempted = !preempted_ && (suspended || !may_suspend) && holds(policy.preempt, scene);
@@ -175,14 +166,6 @@ Tenancy::Orders Tenancy::evict(std::string reason, const Scene& scene) {
 Tenancy::Orders Tenancy::kill(std::string reason, const Scene& scene) {
   retire(std::move(reason));
   return leave(pb::ORDER_KILL, scene);
-}
-
-Tenancy::Orders Tenancy::evict_for_memory(const Scene& scene) {
-  constexpr int kMemorySubcode = 102;
-  eviction_ = {fmt::format("The job used {} MB of memory, and its slot has {} MB",
-                           *scene.slot.get_int(attr::kMemoryUsage), scene.slot.get_int(attr::kMemory).value_or(0)),
-               job::HoldCode::job_out_of_resources, kMemorySubcode};
-  return leave(pb::ORDER_VACATE, scene);
 }
 
 Tenancy::Orders Tenancy::enter(Activity activity, const Scene& scene) {

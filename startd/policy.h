@@ -92,7 +92,6 @@ class Tenancy {
  private:
   Orders stay_or_leave(const Scene& scene, const std::optional<Notice>& notice);
   std::optional<Orders> end_retirement(const Scene& scene, const std::optional<Notice>& notice);
-  Orders evict_for_memory(const Scene& scene);
   Orders enter(Activity activity, const Scene& scene);
   Orders leave(pb::Order order, const Scene& scene, Duration retirement = {});
   bool checkpoint_is_due(const Scene& scene) const;

@@ -6,12 +6,13 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "startd/stored_text.h"
 #include "wire/startd.pb.h"
 
 namespace gleaner::startd {
 namespace {
 
-constexpr std::string_view kScheddsFileTitle = "gleaner submit hosts";
+constexpr StoredText kScheddsFormat{"gleaner submit hosts", 1};
 constexpr std::int64_t kLongestTickSeconds = 10;
 // When stopping, how long a schedd gets to confirm the last reports.
 constexpr Duration kLastWords = 5s;
@@ -270,19 +271,14 @@ std::string Server::schedds_file() const {
 
 Status Server::recall_schedds() {
   const auto text = read_file(schedds_file());
-  const std::vector<std::string> lines = split(text ? *text : "", "\n");
-  if (!lines.empty() && lines[0].starts_with(kScheddsFileTitle) && lines[0] != fmt::format("{} 1", kScheddsFileTitle)) {
-    return Diagnostic{"a newer Gleaner wrote this file", "run that one, or delete the file", schedds_file()};
-  }
-  for (std::size_t i = 1; i < lines.size(); ++i) {
-    const std::vector<std::string> words = split(lines[i], " ");
-    if (words.size() == 2) claims_.recall(words[0], words[1], Now::read());
-  }
+  const auto lines = kScheddsFormat.read(text ? *text : "");
+  if (!lines) return lines.error().code == ENOTSUP ? config::Place{schedds_file()}.locate(lines.error()) : Status();
+  for (const auto& [name, address] : *lines) claims_.recall(name, address, Now::read());
   return {};
 }
 
 void Server::remember_schedds() const {
-  std::string text = fmt::format("{} 1\n", kScheddsFileTitle);
+  std::string text = kScheddsFormat.heading();
   for (const auto& [name, schedd] : schedds_)
     text += fmt::format("{} {}\n", printable(name), printable(schedd.address));
   Status written = make_dirs(daemon_.config().text("SPOOL"));

@@ -127,6 +127,15 @@ TEST_F(Displacing, DisplacesOnceForEachJobAndRelentsWhenItHasGone) {
   EXPECT_EQ(matches(), "");
 }
 
+TEST_F(Displacing, CanBeTurnedOff) {
+  maker_.set_ranks({.may_displace = false});
+  full_machine();
+  demand("d", "Tier = 3");
+  EXPECT_EQ(matches(), "");
+  maker_.set_ranks({});
+  EXPECT_EQ(matches(), "d>slot1@a*1");
+}
+
 TEST_F(Displacing, AFreeSlotGoesToTheJobThatWouldDisplaceTheOther) {
   slot("s", "Cpus = 2; Rank = TARGET.Tier");
   demand("first", R"(User = "ada"; Tier = 1; IdleJobs = 5; OldestQDate = 1)");

@@ -202,7 +202,7 @@ TEST(OwnersStatus, SaysWhatRunsAndWhyNothingMoreDoes) {
   desk.pass(61s);
   for (const char* part :
        {"frozen for the last 1 minute 1 second", "jobs wait for 15 minutes without a touch", "on battery power",
-        "may not notice you: no agent", "given 10 minutes of core time", "10 minutes for ada"}) {
+        "Warning: no agent", "given 10 minutes of core time", "10 minutes for ada"}) {
     EXPECT_THAT(status_of(desk), HasSubstr(part));
   }
   const Contribution& given = desk.claims.contribution();

@@ -94,22 +94,6 @@ TEST(Startd, WantHoldTurnsAnEvictionIntoAHold) {
   EXPECT_EQ(desk.reports.back().report().end().hold_subcode(), 103);
 }
 
-TEST(Startd, AJobThatCanRetryWithMoreMemoryIsStoppedWhenItOutgrowsItsSlot) {
-  Desk desk("");
-  desk.match("RequestMemory = 128\n");
-  desk.start("RetryRequestMemory = {512}\n");
-  for (const int mebibytes : {128, 129}) {
-    EXPECT_THAT(desk.take_orders(), IsEmpty());
-    pb::Report report;
-    report.mutable_usage()->set_peak_memory_kib(mebibytes * 1024);
-    desk.claims.report(kClaim, kRun, report, desk.now);
-    desk.pass(1s);
-  }
-  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_VACATE));
-  desk.run_ends(pb::RunEnd::EVICTED);
-  EXPECT_EQ(desk.reports.back().report().end().hold_code(), 34);
-}
-
 TEST(Startd, AJobThatStartDoesNotAcceptIsRefused) {
   Desk desk("START = TARGET.Team =!= 2");
   desk.match();
