@@ -1,5 +1,5 @@
 gleaner_protocol(criu_images)
-gleaner_library(criu LINK gleaner_base gleaner_criu_images_pb)
+gleaner_library(criu LINK gleaner_sandbox gleaner_criu_images_pb)
 
 # Loaded into CRIU, so never sanitized.
 add_library(gleaner-criu MODULE preload_main.cpp)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -18,6 +19,7 @@
 #include "startd/criu/inspection.h"
 #include "startd/criu/sleeps.h"
 #include "startd/criu/stopped_job.h"
+#include "startd/sandbox/job_processes.h"
 
 namespace gleaner::startd {
 namespace {
@@ -103,6 +105,8 @@ Status run(Command command, const CriuJob& job, std::string_view stage, const st
   command.argv.insert(command.argv.end(), {"--action-script", script});
   command.fds.insert(command.fds.end(), {{STDIN_FILENO, go_on.read.get()}, {STDOUT_FILENO, paused.write.get()}});
   TRY_ASSIGN(Child criu, spawn(command));
+  // It has this thread's priority, but a session of its own.
+  if (::sched_getscheduler(0) == SCHED_IDLE) lower_session_priority(criu.pid());
   TRY_ASSIGN(const bool waits, await_from(criu, paused.read.get(), job));
   Status done = waits ? meanwhile() : Diagnostic{.cause = fmt::format("CRIU did not stop at {}", stage)};
   go_on.write.reset();
