@@ -100,9 +100,9 @@ void Attendance::describe(Conditions& conditions, Time now) {
     watched.push_back(entry.source.watched);
     problems.push_back(entry.source.problem);
     if (entry.source.in_use && now > believed_until(entry)) {
-      problems.push_back(fmt::format(
-          "a program has kept {} from idling for longer than MAX_INHIBIT_TIME with no touch, and is ignored",
-          entry.source.watched));
+      problems.push_back(
+          fmt::format("{} has been held awake for longer than MAX_INHIBIT_TIME with no touch, which no longer counts",
+                      entry.source.watched));
     }
   }
   if (!last_toucher_.empty() && now - last_touch_ < kShortestBreak && last_touch_ - sitting_since_ >= kLongestSitting) {

@@ -18,6 +18,8 @@
 namespace gleaner::startd {
 namespace {
 
+// A device leaves /dev before it leaves /sys, and meanwhile looks like one that we may not read.
+constexpr Duration kDeviceSettles = 50ms;
 constexpr int kKeyRepeat = 2;
 constexpr int kEvdevReadsPerTurn = 64;
 // After a device has said something that is no touch, so that one that babbles costs little.
@@ -31,11 +33,9 @@ bool is_touch(const input_event& event) {
 }  // namespace
 
 InputDevices::InputDevices(wire::Loop& loop, const PresenceSettings& settings, Attendance& attendance)
-    : loop_(loop),
-      settings_(settings),
-      attendance_(attendance),
-      rescan_(loop, [this] { scan(); }),
-      changes_(loop, [this](int) { rescan_.request(); }) {
+    : loop_(loop), settings_(settings), attendance_(attendance), rescan_(loop), changes_(loop, [this](int) {
+        if (!rescan_.pending()) rescan_.after(kDeviceSettles, [this] { scan(); });
+      }) {
   scan();
 }
 

@@ -37,7 +37,7 @@ class InputDevices {
   const PresenceSettings& settings_;
   Attendance& attendance_;
   std::map<std::string, Device> devices_;  // By node, as "event3".
-  wire::Soon rescan_;
+  wire::Timer rescan_;
   Inotify changes_;
 };
 

@@ -70,7 +70,7 @@ TEST(Attendance, AStuckInhibitorIsReportedAndIgnoredUntilTheNextTouch) {
   EXPECT_EQ(office.at(2h).keyboard_idle, 0);
   EXPECT_EQ(office.at(2h).problem, "");
   EXPECT_EQ(office.at(3h).keyboard_idle, 3600);
-  EXPECT_THAT(office.at(3h).problem, HasSubstr("kept the desktop from idling"));
+  EXPECT_THAT(office.at(3h).problem, HasSubstr("the desktop has been held awake"));
   office.attendance.touch(Place::console, "mouse", kDawn + 4h);
   EXPECT_EQ(office.at(5h).keyboard_idle, 0);
 }

@@ -127,8 +127,7 @@ TEST(Terminals, TypingCountsButNotOutputNorAJobsOwnTerminal) {
   room.touches = 0;
   jobs.type();
   login.print();
-  const Time heard = BootClock::now() + 500ms;
-  ASSERT_TRUE(run_until(room.loop, [&] { return BootClock::now() > heard; }));
+  run_for(room.loop, 500ms);
   room.terminals.scan();
   EXPECT_EQ(room.touches, 0);
 
@@ -142,6 +141,19 @@ TEST(Terminals, TypingCountsButNotOutputNorAJobsOwnTerminal) {
     login.type();
     return room.touches > before;
   }));
+}
+
+TEST(Terminals, OneOfAJobsUserIsAJobsWhoeverStartedIt) {
+  const Hardware hardware;
+  const Terminal neighbours, jobs;
+  TerminalRoom room(hardware, jobs);
+  room.settings.first_job_id = ::geteuid();
+  room.settings.job_id_count = 1;
+  hardware.show_terminal("pts/1", neighbours.path);
+  room.terminals.scan();
+  neighbours.type();
+  run_for(room.loop, 500ms);
+  EXPECT_GE(room.conditions().keyboard_idle, 3600);
 }
 
 TEST(Terminals, ALoginIsATouchAndSoIsAReadThatWasNotAnnounced) {

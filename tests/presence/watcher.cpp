@@ -7,11 +7,15 @@ namespace gleaner::test {
 using startd::Conditions;
 using ::testing::AssertionResult;
 
+void run_for(wire::Loop& loop, Duration time) {
+  wire::Timer end(loop);
+  end.after(time, [&loop] { loop.stop(); });
+  loop.run();
+}
+
 bool run_until(wire::Loop& loop, const std::function<bool()>& condition) {
-  wire::Timer slice(loop);
   return eventually([&] {
-    slice.after(10ms, [&loop] { loop.stop(); });
-    loop.run();
+    run_for(loop, 10ms);
     return condition();
   });
 }
@@ -75,8 +79,8 @@ AssertionResult Watcher::notices(const std::function<void()>& action) {
 }
 
 bool Watcher::stays_busy() {
-  const Time end = BootClock::now() + 1200ms;
-  return until([end] { return BootClock::now() > end; }) && conditions().console_idle == 0;
+  run_for(loop, 1200ms);
+  return conditions().console_idle == 0;
 }
 
 }  // namespace gleaner::test

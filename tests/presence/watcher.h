@@ -10,6 +10,8 @@ namespace gleaner::test {
 
 // Runs the loop until the condition holds. False if a minute passes first.
 [[nodiscard]] bool run_until(wire::Loop& loop, const std::function<bool()>& condition);
+// For showing that something does not happen.
+void run_for(wire::Loop& loop, Duration time);
 
 class Watcher {
  public:
