@@ -1,8 +1,11 @@
 // What can keep a standard job from a checkpoint, from resuming or from its files, and what its submitter is told.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/text.h"
+#include "startd/criu/platform.h"
 #include "tests/programs/standard_pool.h"
 
 namespace gleaner::test {
@@ -50,7 +53,22 @@ class BadLuck : public StandardPool {
   }
 };
 
+TEST(Platform, AnUnknownInstructionSetIsRefused) {
+  const auto platform = startd::find_platform({"avx3"});
+  ASSERT_FALSE(platform);
+  EXPECT_THAT(platform.error().cause, HasSubstr("avx3 is not an instruction set"));
+}
+
 #if defined(__x86_64__)
+TEST(Platform, AgreesWithTheKernel) {
+  const Words flags = split(must(capture({.argv = {"grep", "-m1", "^flags", "/proc/cpuinfo"}}, 60s)).out);
+  const Words words = split(must(startd::find_platform({})).words);
+  for (const char* name :
+       {"ssse3", "sse4_2", "fma", "avx2", "bmi2", "avx512f", "avx512_vnni", "xsavec", "abm", "fma4"}) {
+    EXPECT_EQ(std::ranges::count(words, name), std::ranges::count(flags, name)) << name;
+  }
+}
+
 class OtherProcessors : public BadLuck {
  protected:
   OtherProcessors() : BadLuck(3, "WS1.IGNORED_CPU_FEATURES = popcnt\nWS2.IGNORED_CPU_FEATURES = sse4_2, SSSE3") {}
@@ -91,7 +109,7 @@ TEST_F(OtherProcessors, AWorkstationChecksForItself) {
 struct FaultyCriu {
   FaultyCriu() {
     const std::string fetched = normal_path(bin_dir() + "/../criu/criu");
-    for (const char* name : {"ws1", "ws2", "ws3"}) {
+    for (const char* name : {"ws1", "ws2", "ws3", "ws4", "ws5"}) {
       const std::string script =
           fmt::format("#!/bin/sh\nif [ $1 = restore ] && [ -e {} ]; then exit 9; fi\nexec {} \"$@\"\n", faults / name,
                       path_exists(fetched) ? fetched : "criu");
@@ -105,8 +123,21 @@ struct FaultyCriu {
 
 class FailedRestores : protected FaultyCriu, public BadLuck {
  protected:
-  FailedRestores() : BadLuck(3, config) {}
+  explicit FailedRestores(int workstations = 3) : BadLuck(workstations, config) {}
 };
+
+class FailedRestoresInALargerPool : public FailedRestores {
+ protected:
+  FailedRestoresInALargerPool() : FailedRestores(5) {}
+};
+
+TEST_F(FailedRestoresInALargerPool, FourAreEnough) {
+  ASSERT_NO_FATAL_FAILURE(start_waiter());
+  for (const char* name : {"ws1", "ws2", "ws3", "ws4", "ws5"}) faults.write(name, "");
+  pool_.output({"condor_vacate_job", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::held));
+  EXPECT_EQ(count(EventCode::shadow_exception), 4);
+}
 
 TEST_F(FailedRestores, AJobWaitsForAWorkstationThatHasNotFailed) {
   ASSERT_NO_FATAL_FAILURE(start_waiter());
