@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "classad/codec.h"
+#include "collector/relay.h"
 
 namespace gleaner::collector {
 namespace {
@@ -198,19 +199,8 @@ Status Server::subscribe(Client& client, const pb::Subscribe& request, std::uint
 
 Status Server::relay_match(Client& client, pb::Match& match) {
   if (!client.source.peer.has(Role::manager)) return forbidden("only the pool's manager makes matches");
-  const Store::Entry* slot = store_.find({pb::AD_TYPE_MACHINE, match.slot()});
-  const Store::Entry* demand = store_.find({pb::AD_TYPE_DEMAND, match.demand()});
-  pb::FromCollector message;
-  if (slot && slot->link && (demand || match.count() == 0)) {
-    if (demand) match.set_demand_ad(classad::encode(demand->ad));
-    *message.mutable_match() = std::move(match);
-    clients_.at(*slot->link).link->send(message);
-    return {};
-  }
-  // Nobody else will answer, and the negotiator would wait for its deadline.
-  message.mutable_answer()->set_match(match.id());
-  message.mutable_answer()->set_slot(match.slot());
-  client.link->send(message);
+  const Relayed relayed = relay(store_, std::move(match), client.source.link);
+  clients_.at(relayed.link).link->send(relayed.message);
   return {};
 }
 

@@ -5,8 +5,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "job/attributes.h"
-#include "negotiator/matchmaker.h"
-#include "wire/convert.h"
+#include "negotiator/negotiation.h"
 #include "wire/publisher.h"
 
 namespace gleaner::negotiator {
@@ -27,6 +26,7 @@ class Negotiator {
   Negotiator(wire::Daemon& daemon, wire::Address collector, Ranks ranks)
       : host_(daemon.host()),
         ranks_(std::move(ranks)),
+        negotiation_(random_id(), ranks_),
         pass_(daemon.loop(), [this] { negotiate(); }),
         wake_(daemon.loop()),
         publisher_(daemon.loop(), daemon.credentials(), std::move(collector),
@@ -41,67 +41,35 @@ class Negotiator {
 
   void set_ranks(Ranks ranks) {
     ranks_ = std::move(ranks);
-    matchmaker_.set_ranks(ranks_);
+    negotiation_.matchmaker().set_ranks(ranks_);
     pass_.request();
   }
 
  private:
-  // Changes and answers may have been missed, so nothing learned on an earlier link can be trusted.
   void start_over() {
-    matchmaker_ = Matchmaker(random_id());
-    matchmaker_.set_ranks(ranks_);
-    synchronised_ = false;
-    pb::ToCollector request;
-    request.mutable_subscribe()->add_types(pb::AD_TYPE_MACHINE);
-    request.mutable_subscribe()->add_types(pb::AD_TYPE_DEMAND);
-    publisher_.send(std::move(request));
+    negotiation_ = Negotiation(random_id(), ranks_);
+    publisher_.send(Negotiation::subscription());
   }
 
   void receive(const pb::FromCollector& message) {
-    if (message.has_changes()) {
-      for (const pb::AdChange& change : message.changes().changes()) apply(change);
-      if (message.changes().synchronised()) synchronised_ = full_pass_ = true;
-    } else if (message.has_answer()) {
-      const pb::Answer& answer = message.answer();
-      if (answer.from_schedd()) {
-        matchmaker_.schedd_answered(MatchId{answer.match()}, answer.demand(), answer.claims() > 0, BootClock::now());
-      } else {
-        matchmaker_.startd_answered(MatchId{answer.match()}, answer.slot(), answer.claims(), BootClock::now());
-      }
-    } else if (message.reschedule()) {
-      full_pass_ = true;
-    }
+    negotiation_.receive(message, BootClock::now());
     pass_.request();
   }
 
-  void apply(const pb::AdChange& change) {
-    const bool is_slot = change.type() == pb::AD_TYPE_MACHINE;
-    Result<classad::ClassAd> attributes = wire::decode_ad(change.attributes());
-    if (!attributes) log::warning("ignoring the ad {}: {}", printable(change.name()), attributes.error().cause);
-    if (!attributes || change.kind() == pb::AdChange::REMOVE) {
-      is_slot ? matchmaker_.remove_slot(change.name()) : matchmaker_.remove_demand(change.name());
-      return;
-    }
-    AdChange decoded{change.kind() == pb::AdChange::REPLACE, std::move(*attributes), {}};
-    decoded.erased.assign(change.erased().begin(), change.erased().end());
-    is_slot ? matchmaker_.change_slot(change.name(), std::move(decoded))
-            : matchmaker_.change_demand(change.name(), std::move(decoded));
-  }
-
   void negotiate() {
-    if (!synchronised_) return;
-    const bool full = std::exchange(full_pass_, false);
     const Now start = Now::read();
-    if (full) matchmaker_.reconsider_all();
-    const Pass pass = matchmaker_.negotiate(start);
-    if (full) record_cycle(pass, start);
-    if (full || published_significance_ != matchmaker_.significance_version()) {
-      published_significance_ = matchmaker_.significance_version();
-      ad_.set("SignificantAttributes", join(matchmaker_.significant_attributes(), ","));
+    std::optional<Negotiation::Step> step = negotiation_.negotiate(start);
+    if (!step) return;
+    if (step->full) record_cycle(step->pass, start);
+    if (step->significant) {
+      ad_.set("SignificantAttributes", *step->significant);
       publisher_.publish(pb::AD_TYPE_NEGOTIATOR, host_, ad_);
     }
-    for (const Match& match : pass.matches) send(match);
-    for (const auto& [demand, jobs, why] : pass.unmatched) {
+    for (pb::ToCollector& match : step->matches) publisher_.send(std::move(match));
+    for (const Match& match : step->pass.matches) {
+      log::debug("matched {} jobs of {} to {}", match.count, printable(match.demand), printable(match.slot));
+    }
+    for (const auto& [demand, jobs, why] : step->pass.unmatched) {
       log::debug(
           "{} jobs of {} wait; slots: {} taken, {} refused them lately, {} rejected by the job, "
           "{} reject the job, {} too small, {} suitable but used up",
@@ -109,25 +77,13 @@ class Negotiator {
           why.too_small, why.suitable);
     }
     wake_.cancel();
-    if (const std::optional<Time> next = matchmaker_.next_wake()) wake_.at(*next, [this] { negotiate(); });
-  }
-
-  void send(const Match& match) {
-    log::debug("matched {} jobs of {} to {}", match.count, printable(match.demand), printable(match.slot));
-    pb::ToCollector request;
-    pb::Match& out = *request.mutable_match();
-    out.set_id(static_cast<std::uint64_t>(match.id));
-    out.set_slot(match.slot);
-    out.set_demand(match.demand);
-    out.set_count(static_cast<std::uint32_t>(match.count));
-    for (const std::string& name : match.displaced) out.add_displaced(name);
-    publisher_.send(std::move(request));
+    if (const auto next = negotiation_.matchmaker().next_wake()) wake_.at(*next, [this] { negotiate(); });
   }
 
   // Only a full pass is a cycle in HTCondor's sense. The others look at a few changes each.
   void record_cycle(const Pass& pass, Now start) {
     const Now end = Now::read();
-    const Totals totals = matchmaker_.totals();
+    const Totals totals = negotiation_.matchmaker().totals();
     std::int64_t matched = 0;
     for (const Match& match : pass.matches) matched += match.count;
     ad_.set("LastNegotiationCycleTime0", start.wall);
@@ -142,10 +98,8 @@ class Negotiator {
 
   std::string host_;
   Ranks ranks_;
-  Matchmaker matchmaker_;
+  Negotiation negotiation_;
   classad::ClassAd ad_;
-  bool synchronised_ = false, full_pass_ = false;
-  std::uint64_t published_significance_ = 0;
   wire::Soon pass_;
   wire::Timer wake_;
   wire::Publisher publisher_;

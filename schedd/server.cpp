@@ -17,9 +17,6 @@ constexpr Duration kLongestTurn = 5ms;
 // The totals that condor_status shows lag the queue by no more than this.
 constexpr Duration kSummaryDelay = 200ms;
 
-// Whether a new shadow would not be told this again.
-bool said_once(const pb::ToShadow& message) { return message.has_mail() || message.has_discard(); }
-
 }  // namespace
 
 Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& collector, Store writer, Store reader)
@@ -27,6 +24,17 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
       context_{std::move(settings)},
       queue_(context_),
       dispatcher_(queue_, context_),
+      courier_(queue_, dispatcher_, context_,
+               {.to_workstation =
+                    [this](const std::string& host, const pb::ToWorkstation& message) {
+                      const auto found = workstations_.find(host);
+                      if (found != workstations_.end()) found->second->link->send(message);
+                    },
+                .to_shadow = [this](uid_t user, const pb::ToShadow& message) { shadows_.send(user, message); },
+                .commit =
+                    [this](Transaction changes) {
+                      committer_.commit(std::move(changes), context_.settings.max_history_jobs);
+                    }}),
       reader_(std::move(reader)),
       shadows_(daemon.loop(), daemon.config(),
                {.message =
@@ -36,19 +44,17 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
                     },
                 .lost =
                     [this](uid_t user) {
-                      std::erase_if(enter().outbox.shadows, [user](const auto& entry) {
-                        return entry.first == user && !said_once(entry.second);
-                      });
-                      dispatcher_.shadow_lost(user);
+                      enter();
+                      courier_.shadow_lost(user);
                     },
                 .events_synced = [this](uid_t user, std::uint64_t last) { enter().changes.synced_events[user] = last; },
-                .needed = [this](uid_t user) { return committing_ || dispatcher_.needs_shadow(user); },
+                .needed = [this](uid_t user) { return courier_.committing() || dispatcher_.needs_shadow(user); },
                 .is_over =
                     [this](JobId id) {
                       const Job* job = queue_.find(id);
                       if (job == nullptr) return !reader_.may_have(id);
                       const bool ended = job->status == JobStatus::completed || job->status == JobStatus::removed;
-                      return ended && !job->run && !job->unsaved && !committing_;
+                      return ended && !job->run && !job->unsaved && !courier_.committing();
                     }}),
       publisher_(daemon.loop(), daemon.credentials(), collector,
                  {.connected =
@@ -132,7 +138,7 @@ void Server::workstation_opened(Workstation& workstation) {
   if (const auto old = workstations_.find(peer.host); old != workstations_.end()) {
     workstation_closed(*old->second, "the workstation dialled again");
   }
-  hold_back_outbox();  // What was said to no link stays unsaid: this one's Resume makes up for it.
+  courier_.link_opened(peer.host);
   workstations_[peer.host] = owned;
 }
 
@@ -211,8 +217,7 @@ void Server::collector_said(const pb::FromCollector& message) {
 
 void Server::after_durable(uid_t user, wire::Callback callback) {
   enter();
-  after_next_commit_.emplace_back(
-      [this, user, callback = std::move(callback)] { shadows_.after_logged(user, callback); });
+  courier_.after_commit([this, user, callback = std::move(callback)] { shadows_.after_logged(user, callback); });
 }
 
 void Server::turn() {
@@ -235,42 +240,11 @@ void Server::turn() {
     if (failed_restores_.empty()) ask_for_workstations();
     failed_restores_.insert(id);
   }
-  for (const auto& [host, message] : std::exchange(context_.outbox.echoes, {})) {
-    if (const auto found = workstations_.find(host); found != workstations_.end()) found->second->link->send(message);
-  }
-  hold_back_outbox();
-  if (!committing_) commit();
+  courier_.end_turn();
   if (const auto deadline = dispatcher_.next_deadline()) deadline_.at(*deadline, [this] { enter(); });
   if (!summary_timer_.pending() && published_totals_ != queue_.totals_by_owner()) {
     summary_timer_.after(kSummaryDelay, [this] { publish_summary(); });
   }
-}
-
-// Each message is bound to the link or shadow that there is now. If that goes, so does the message.
-void Server::hold_back_outbox() {
-  for (auto& [user, message] : std::exchange(context_.outbox.shadows, {})) {
-    after_next_commit_.emplace_back([this, user, generation = shadows_.generation(user), message = std::move(message)] {
-      if (generation == shadows_.generation(user) || said_once(message)) shadows_.send(user, message);
-    });
-  }
-  for (auto& [host, message] : std::exchange(context_.outbox.workstations, {})) {
-    const auto found = workstations_.find(host);
-    if (found == workstations_.end()) continue;
-    after_next_commit_.emplace_back([weak = std::weak_ptr(found->second), message = std::move(message)] {
-      if (const WorkstationPtr workstation = weak.lock()) workstation->link->send(message);
-    });
-  }
-}
-
-void Server::commit() {
-  queue_.save();
-  after_this_commit_ = std::exchange(after_next_commit_, {});
-  if (context_.changes.empty()) {
-    for (const wire::Callback& callback : std::exchange(after_this_commit_, {})) callback();
-    return;
-  }
-  committing_ = true;
-  committer_.commit(std::exchange(context_.changes, {}), settings().max_history_jobs);
 }
 
 void Server::committed(const Status& status, Transaction transaction) {
@@ -278,9 +252,8 @@ void Server::committed(const Status& status, Transaction transaction) {
   if (status && !health_) log::info("the queue can be written again");
   health_ = status;
   if (!status) return;
-  committing_ = false;
   shadows_.log(std::move(transaction.events));
-  for (const wire::Callback& callback : std::exchange(after_this_commit_, {})) callback();
+  courier_.committed();
   turn_.request();
 }
 

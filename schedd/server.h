@@ -1,5 +1,5 @@
-// schedd/server.h: the shell around the queue. It feeds the state machines, commits what they changed, and only then
-// sends what they said.
+// schedd/server.h: the shell around the queue. It feeds the state machines, and commits and sends what the courier
+// hands it.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 #include <set>
 
 #include "schedd/committer.h"
-#include "schedd/dispatcher.h"
+#include "schedd/courier.h"
 #include "schedd/shadows.h"
 #include "wire/daemon.h"
 #include "wire/publisher.h"
@@ -59,8 +59,6 @@ class Server {
   void reconfigure();
 
   void turn();
-  void hold_back_outbox();
-  void commit();
   void committed(const Status& status, Transaction transaction);
   void publish_summary();
 
@@ -68,6 +66,7 @@ class Server {
   Context context_;
   Queue queue_;
   Dispatcher dispatcher_;
+  Courier courier_;
   Store reader_;
   Shadows shadows_;
   wire::Publisher publisher_;
@@ -83,8 +82,6 @@ class Server {
   wire::Soon turn_;
   wire::Timer deadline_, summary_timer_;
   std::map<std::string, Totals> published_totals_;
-  std::vector<wire::Callback> after_next_commit_, after_this_commit_;
-  bool committing_ = false;
   Status health_;
   Committer committer_;
 };

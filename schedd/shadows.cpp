@@ -153,7 +153,6 @@ void Shadows::clear_spools() {
 void Shadows::died(User& user) {
   log::warning("lost the shadow of uid {}", user.uid);
   const bool steady = BootClock::now() - user.process->started > kSteadyLife;
-  ++user.generation;
   if (user.events_sent > 0) {
     user.replay_through = std::max(user.replay_through, user.events[user.events_sent - 1].sequence);
   }

@@ -27,8 +27,6 @@ class Shadows {
   Shadows(wire::Loop& loop, const config::Config& config, Handlers handlers);
   ~Shadows();
 
-  // Changes when a shadow dies. What was meant for the dead one must not reach the next, which is told afresh.
-  std::uint64_t generation(uid_t user) { return of(user).generation; }
   void send(uid_t user, const pb::ToShadow& message);
   void route(const wire::RoutedSocket& socket);
   // Starts the shadows of users who have checkpoints of jobs that are over, and so has those deleted.
@@ -55,7 +53,6 @@ class Shadows {
   struct User {
     User(uid_t id, wire::Loop& loop) : uid(id), timer(loop), waiters_timer(loop) {}
     uid_t uid;
-    std::uint64_t generation = 0;
     std::unique_ptr<Process> process;
     std::unique_ptr<Process> dying;   // Two shadows of one user must never work on the same files.
     std::vector<wire::Frame> unsent;  // While there is no process.
