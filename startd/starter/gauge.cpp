@@ -17,33 +17,38 @@ std::uint64_t shared_memory_files_kib(pid_t init) {
   return (tmpfs.f_blocks - tmpfs.f_bfree) * tmpfs.f_frsize / 1024;
 }
 
-}  // namespace
-
-Time next_chore(Time began) {
-  const Time now = BootClock::now();
-  return now + std::max<Duration>(1s, 100 * (now - began));
+// A busy machine stretches the clock's time, and that is no reason to look less often.
+Duration thread_time() {
+  timespec used{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
 }
 
-bool Gauge::visit(Time now, Activity of_all_jobs) {
+}  // namespace
+
+Time next_chore(Duration cost) { return BootClock::now() + std::max<Duration>(1s, 100 * cost); }
+
+std::optional<Gauge::Peaks> Gauge::visit(Time now, Activity of_all_jobs) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || now < next_reading_) return false;
+  if (!lock || now < next_reading_) return std::nullopt;
   if (!(owes_exact_ && now >= next_exact_)) {
-    if (of_all_jobs && std::exchange(of_all_jobs_, of_all_jobs) == of_all_jobs) return false;
+    if (of_all_jobs && std::exchange(of_all_jobs_, of_all_jobs) == of_all_jobs) return std::nullopt;
     const Activity activity = activity_of(subject_.cgroup);
     if (!activity || std::exchange(of_this_job_, activity) == activity) {
       next_reading_ = now + kBetweenLooksAtASleeper;
-      if (activity) return false;
+      if (activity) return std::nullopt;
     }
   }
-  const Time began = BootClock::now();
+  const Duration began = thread_time();
   read(now);
-  next_reading_ = std::max(next_reading_, now + std::min(20 * (BootClock::now() - began), kLongestBetweenReadings));
-  return true;
+  next_reading_ = std::max(next_reading_, now + std::min(20 * (thread_time() - began), kLongestBetweenReadings));
+  return peaks_;
 }
 
 Gauge::Peaks Gauge::read_now() {
   const std::lock_guard lock(mutex_);
   read(BootClock::now());
+  of_all_jobs_ = of_this_job_ = std::nullopt;  // So that the patrol learns of it too.
   return peaks_;
 }
 
@@ -76,11 +81,11 @@ void Gauge::read_memory(const Census& census, Time now) {
   owes_exact_ = now < next_exact_ && !is_over(most - std::min(most, counted_twice_kib_));
   if (owes_exact_) return;
 
-  const Time began = BootClock::now();
+  const Duration began = thread_time();
   std::uint64_t exact = total(measure_exactly(census));
   // When a process ends in the middle of that, its share of a page is counted again for those that remain.
   if (is_over(exact)) exact = std::min(exact, total(measure_exactly(census)));
-  next_exact_ = next_chore(began);
+  next_exact_ = next_chore(thread_time() - began);
   process_count_ = census.processes.size();
   counted_twice_kib_ = most - std::min(most, exact);
   peaks_.memory_kib = std::max(peaks_.memory_kib, exact);
@@ -89,9 +94,9 @@ void Gauge::read_memory(const Census& census, Time now) {
 void Gauge::demote(const Census& census, Time now) {
   if (subject_.idle_priority) std::ranges::for_each(census.session_members, lower_session_priority);
   if (now < next_demotion_) return;
-  const Time began = BootClock::now();
+  const Duration began = thread_time();
   subject_.processes.demote(subject_.idle_priority);
-  next_demotion_ = next_chore(began);
+  next_demotion_ = next_chore(thread_time() - began);
 }
 
 }  // namespace gleaner::startd

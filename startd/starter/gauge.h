@@ -4,6 +4,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "startd/sandbox/census.h"
 #include "startd/sandbox/job_processes.h"
@@ -11,8 +12,8 @@
 
 namespace gleaner::startd {
 
-// When to repeat a chore that has just ended: after a second, or so that it takes a hundredth of a core.
-Time next_chore(Time began);
+// When to repeat a chore that took so long: after a second, or so that it takes a hundredth of the time.
+Time next_chore(Duration cost);
 
 class Gauge {
  public:
@@ -27,10 +28,10 @@ class Gauge {
   };
 
   Gauge(const Subject& subject, std::uint64_t memory_limit_kib)
-      : subject_(subject), limit_kib_(memory_limit_kib), next_demotion_(next_chore(BootClock::now())) {}
+      : subject_(subject), limit_kib_(memory_limit_kib), next_demotion_(next_chore({})) {}
 
-  // For each round of the patrol. Returns whether it took a reading, which it does if the job has run.
-  bool visit(Time now, Activity of_all_jobs);
+  // For each round of the patrol. It takes a reading only if the job has run.
+  std::optional<Peaks> visit(Time now, Activity of_all_jobs);
   Peaks read_now();
   Peaks peaks() const;
 

@@ -375,7 +375,7 @@ void Run::measure() {
 void Run::measure_disk() {
   const Time began = BootClock::now();
   const std::uint64_t kib = disk_kib_of(disk_dirs_, warden_ ? processes_->list() : std::vector<pid_t>());
-  if (warden_) warden_->check_disk(kib, began);
+  if (warden_) warden_->check_disk(kib, BootClock::now() - began);
   const Lock lock(mutex_);
   usage_.set_disk_kib(std::max(usage_.disk_kib(), kib));
 }

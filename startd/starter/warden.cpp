@@ -13,17 +13,16 @@ Warden::Warden(const classad::ClassAd& job, const Limits& limits, const Gauge::S
       calls_(std::move(calls)),
       gauge_(subject, limits.memory_kib),
       kernel_(subject.cgroup != nullptr ? subject.cgroup->path() : "", controllers, limits),
-      next_disk_(next_chore(BootClock::now())),
+      next_disk_(next_chore({})),
       ticket_(patrol, [this](Time now, Activity of_all_jobs) { visit(now, of_all_jobs); }) {}
 
 void Warden::visit(Time now, Activity of_all_jobs) {
-  if (gauge_.visit(now, of_all_jobs)) {
+  if (const auto peaks = gauge_.visit(now, of_all_jobs)) {
     has_run_since_disk_ = true;
-    const Gauge::Peaks peaks = gauge_.peaks();
-    if (limits_.threads != 0 && peaks.threads > limits_.threads) {
-      calls_.stop(over_threads(limits_, peaks.threads));
-    } else if (limits_.memory_kib != 0 && peaks.memory_kib > limits_.memory_kib) {
-      calls_.over_memory(over_memory(job_, limits_, peaks.memory_kib));
+    if (limits_.threads != 0 && peaks->threads > limits_.threads) {
+      calls_.stop(over_threads(limits_, peaks->threads));
+    } else if (limits_.memory_kib != 0 && peaks->memory_kib > limits_.memory_kib) {
+      calls_.over_memory(over_memory(job_, limits_, peaks->memory_kib));
     }
   }
   if (limits_.disk_kib == 0 || now < next_disk_.load() || !std::exchange(has_run_since_disk_, false)) return;
@@ -31,10 +30,10 @@ void Warden::visit(Time now, Activity of_all_jobs) {
   calls_.disk_is_due();
 }
 
-void Warden::check_disk(std::uint64_t used_kib, Time began) {
+void Warden::check_disk(std::uint64_t used_kib, Duration cost) {
   // At idle priority a busy owner can make the measuring seem far dearer than it is.
   constexpr Duration kLongestBetweenDiskChecks = 30s;
-  next_disk_ = std::min(next_chore(began), BootClock::now() + kLongestBetweenDiskChecks);
+  next_disk_ = std::min(next_chore(cost), BootClock::now() + kLongestBetweenDiskChecks);
   if (limits_.disk_kib != 0 && used_kib > limits_.disk_kib) calls_.stop(over_disk(job_, limits_, used_kib));
 }
 

@@ -24,8 +24,8 @@ class Warden {
          KernelLimits::Controllers controllers, Patrol& patrol, Calls calls);
 
   Gauge& gauge() { return gauge_; }
-  // The measuring of `used_kib` lasted from `began` until now.
-  void check_disk(std::uint64_t used_kib, Time began);
+  // `cost` is how long the measuring took.
+  void check_disk(std::uint64_t used_kib, Duration cost);
   // Once the job has ended: why the kernel killed it, if it did.
   std::optional<Setback> kernels_verdict() const;
 

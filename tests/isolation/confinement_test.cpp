@@ -5,11 +5,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "base/files.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "startd/sandbox/spawn_init.h"
 #include "startd/starter/local_files.h"
 #include "tests/isolation/kinds.h"
 
@@ -63,6 +66,33 @@ std::string claims_of(pid_t process) {
   if (!session.empty() && !session.ends_with("nice 19\n")) claims += " session";
   if (proc_file(process, "oom_score_adj") != "1000\n") claims += " memory";
   return claims;
+}
+
+TEST(BareProcesses, AreAllStoppedAndEndedWithNeitherNamespaceNorCgroup) {
+  const Sleepers sleepers;
+  startd::Plan plan;
+  plan.add(startd::Op::fork_job);
+  plan.run({.path = "/bin/sh",
+            .argv = {"sh", "-c", fmt::format("(setsid sh -c '{0} & exec {0}' &); {0}", sleepers.command())}});
+  const Fd init = must(open_file(bin_dir() + "/gleaner-init", O_RDONLY));
+  const Fd steps = must(plan.write());
+  Pipe reports = must(make_pipe());
+  startd::JobProcesses job(must(startd::spawn_init({init.get(), steps.get(), reports.write.get()})),
+                           std::move(reports.read), nullptr, false);
+  reports.write.reset();
+  ASSERT_FALSE(job.await_start(plan, {}));
+  ASSERT_TRUE(sleepers.number(3));
+  const auto stopped = [&] {
+    return std::ranges::count_if(sleepers.list(),
+                                 [](pid_t pid) { return proc_file(pid, "stat").find(") T ") != std::string::npos; });
+  };
+  job.freeze();
+  EXPECT_TRUE(eventually([&] { return stopped() == 3; }));
+  job.thaw();
+  EXPECT_TRUE(eventually([&] { return stopped() == 0; }));
+  job.kill();
+  ASSERT_TRUE(job.await_end());
+  EXPECT_THAT(sleepers.list(), testing::IsEmpty());
 }
 
 class Confinement : public EachKindOfJob {};
