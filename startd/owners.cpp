@@ -1,5 +1,6 @@
 #include "startd/owners.h"
 
+#include <dlfcn.h>
 #include <systemd/sd-login.h>
 #include <unistd.h>
 
@@ -23,7 +24,12 @@ bool is_among(uid_t user, const std::vector<std::string>& names) {
 
 }  // namespace
 
-bool sits_at_this_machine(uid_t user) { return ::sd_uid_get_seats(user, 0, nullptr) > 0; }
+// The library is loaded only now, or every daemon would carry it.
+bool sits_at_this_machine(uid_t user) {
+  static void* const library = ::dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
+  void* function = library != nullptr ? ::dlsym(library, "sd_uid_get_seats") : nullptr;
+  return function != nullptr && reinterpret_cast<decltype(&::sd_uid_get_seats)>(function)(user, 0, nullptr) > 0;
+}
 
 Status check_may_look(uid_t user, const config::Config& config) {
   TRY_ASSIGN(const std::int64_t first, config.integer("FIRST_JOB_ID"));

@@ -1,6 +1,9 @@
+#include <sched.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include "base/account.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "classad/match.h"
 #include "classad/parse.h"
@@ -232,7 +235,21 @@ TEST(Owners, AreThoseAtTheScreenOrThoseNamedAndNeverJobs) {
     const Status allowed = check_may_change(each.user, configured(each.config), [&](uid_t) { return each.at_screen; });
     EXPECT_EQ(static_cast<bool>(allowed), each.may) << each.config << " " << each.user;
   }
-  EXPECT_FALSE(sits_at_this_machine(stranger));
+}
+
+TEST(Owners, ALoginAtASeatCountsAndOneOverSshDoesNot) {
+  SKIP_UNLESS(::geteuid() == 0, "only root can have a /run of its own");
+  const auto ask_with_loginds_files = [] {
+    if (::unshare(CLONE_NEWNS) != 0 || ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        ::mount("run", "/run", "tmpfs", 0, nullptr) != 0) {
+      ::_exit(2);
+    }
+    must(make_dirs("/run/systemd/users"));
+    must(write_file("/run/systemd/users/1001", "STATE=active\nSEATS=seat0\nONLINE_SEATS=seat0\nACTIVE_SEATS=seat0\n"));
+    must(write_file("/run/systemd/users/1002", "STATE=active\nSEATS=\nONLINE_SEATS=\nACTIVE_SEATS=\n"));
+    ::_exit(sits_at_this_machine(1001) && !sits_at_this_machine(1002) && !sits_at_this_machine(1003) ? 0 : 1);
+  };
+  EXPECT_EXIT(ask_with_loginds_files(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
