@@ -247,6 +247,7 @@ TEST_F(Submit, RefusalsNamePlaceCauseAndRemedy) {
        "t.sub:3: submit_host_paths = /usr:wr has an unknown"},
       {"cron_hour = 24\nqueue", "t.sub:2: \"24\" is not a valid CronHour; use numbers from 0 to 23"},
       {"cron_month = 2\ncron_day_of_month = 30\nqueue", "a date that never comes"},
+      {"universe = standard\nrequest_gpus = 1\nqueue", "t.sub:3: a standard job can't use a GPU"},
       {"request_memory = 2G\nretry_request_memory = 1G\nqueue", "t.sub:3: retry_request_memory does not ask for more"},
       {"arguments = \"a\" \"b\"\nqueue", "\"b\" follows the closing double quote"},
       {"+2x = 1\nqueue", "t.sub:2: +2x is not a valid name"},
@@ -397,21 +398,21 @@ TEST_F(Submit, GeneratedValuesSurvivePrintingAndParsing) {
 
 // Steps are skipped for a job when nothing that they read has changed. That must never show.
 TEST_F(Submit, ASweepGivesTheJobsThatSeparateStatementsWould) {
-  const std::map<std::string, std::vector<std::string>> choices{{"universe", {"vanilla", "standard", "java", "local"}},
-                                                                {"should_transfer_files", {"", "YES"}},
-                                                                {"initialdir", {"", "data/more/../.."}},
-                                                                {"transfer_input_files", {"", "data", "ftp://h/f"}},
-                                                                {"input", {"", "data/b.txt"}},
-                                                                {"request_gpus", {"", "0", "1"}},
-                                                                {"request_tapes", {"", "2"}},
-                                                                {"request_memory", {"", "undefined", "1G", "MY.Need"}},
-                                                                {"retry_request_memory_max", {"", "4G"}},
-                                                                {"MY.Need", {"10", "20"}},
-                                                                {"requirements", {"", "Arch==1"}},
-                                                                {"priority", {"", "4"}},
-                                                                {"arguments", {"a", "\"b\""}},
-                                                                {"max_retries", {"", "1"}},
-                                                                {"hold", {"", "true"}}};
+  std::map<std::string, std::vector<std::string>> choices{{"universe", {"vanilla", "standard", "java", "local"}},
+                                                          {"should_transfer_files", {"", "YES"}},
+                                                          {"initialdir", {"", "data/more/../.."}},
+                                                          {"transfer_input_files", {"", "data", "ftp://h/f"}},
+                                                          {"input", {"", "data/b.txt"}},
+                                                          {"request_gpus", {"", "0", "1"}},
+                                                          {"request_tapes", {"", "2"}},
+                                                          {"request_memory", {"", "undefined", "1G", "MY.Need"}},
+                                                          {"retry_request_memory_max", {"", "4G"}},
+                                                          {"MY.Need", {"10", "20"}},
+                                                          {"requirements", {"", "Arch==1"}},
+                                                          {"priority", {"", "4"}},
+                                                          {"arguments", {"a", "\"b\""}},
+                                                          {"max_retries", {"", "1"}},
+                                                          {"hold", {"", "true"}}};
   const auto whole = [](const Recorder& made) {
     std::vector<std::string> texts;
     for (const ClassAd& job : made.jobs) texts.push_back(to_string(job));
@@ -419,6 +420,9 @@ TEST_F(Submit, ASweepGivesTheJobsThatSeparateStatementsWould) {
   };
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
+    // A standard job that asks for a GPU is refused.
+    choices["universe"][1] = seed % 2 == 0 ? "standard" : "scheduler";
+    choices["request_gpus"][2] = seed % 2 == 0 ? "0" : "1";
     std::string fixed;
     std::vector<std::string> varying;
     for (const auto& [command, options] : choices) {
