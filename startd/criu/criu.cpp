@@ -42,7 +42,7 @@ struct KnownCause {
 };
 
 constexpr const char* kCloseConnections = "have the job close its network connections while it computes";
-constexpr std::array<KnownCause, 9> kKnownCauses{{
+constexpr std::array<KnownCause, 10> kKnownCauses{{
     {"Connected TCP socket", "the job has an open TCP connection", kCloseConnections},
     {"In-flight connection", "the job has an open TCP connection", kCloseConnections},
     {"Can't get 1:16 opt", "the job has a network socket, and this CRIU can dump none without gleaner-criu.so",
@@ -50,6 +50,8 @@ constexpr std::array<KnownCause, 9> kKnownCauses{{
     {"External socket is used", "the job has a Unix socket to a program outside it", kCloseConnections},
     {"half of stream unix", "the job has a Unix socket to a program outside it", kCloseConnections},
     {"fsnotify", kWatchesFiles, kUseVanilla},
+    {"Zombies with threads", "a process of the job has threads that outlive its first",
+     "have main() wait for them, in place of calling pthread_exit()"},
     {"io_uring", "the job uses io_uring", kUseVanilla},
     {"nested", "the job has made namespaces of its own", kUseVanilla},
     {"No space left on device", "this workstation's disk is full", ""},
@@ -196,7 +198,7 @@ Status Criu::dump(const CriuJob& job, pid_t init, const std::function<Status()>&
   // CRIU reads a task's pending signals first and its timers later, so a timer that fires in between is in neither.
   for (int tries = 1;; ++tries) {
     restart_sleeps(*job.cgroup);
-    const std::string pending = pending_signals(*job.cgroup);
+    const std::vector<std::uint64_t> pending = pending_signals(*job.cgroup);
     bool again = false;
     TRY(run(dump, job, "post-dump", [&]() -> Status {
       TRY(inspect_images(job));

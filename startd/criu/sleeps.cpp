@@ -8,6 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdint>
+#include <ctime>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "startd/criu/stopped_job.h"
@@ -21,7 +24,17 @@ constexpr auto kGoOnFromRecord = static_cast<unsigned long long>(-516);
 constexpr auto kRestartUnlessHandled = static_cast<unsigned long long>(-514);
 
 bool is_timed_wait(std::int64_t call) {
-  return call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_poll || call == SYS_futex;
+  return call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_poll || call == SYS_futex ||
+         call == SYS_restart_syscall;
+}
+
+// After an earlier freeze only the arguments tell which call it was. Those of sleep() are like no other's.
+void recognise_sleep(user_regs_struct& registers) {
+  const bool one_time_twice = registers.rdx == registers.r10 && registers.rdx > UINT32_MAX;
+  if (registers.orig_rax == SYS_restart_syscall && registers.rdi == CLOCK_REALTIME && registers.rsi == 0 &&
+      one_time_twice) {
+    registers.orig_rax = SYS_clock_nanosleep;
+  }
 }
 
 // A wait that begins again in full must be under a second, or checkpoints might keep it from ever ending.
@@ -49,8 +62,9 @@ void restart_sleep(pid_t thread) {
   // It goes round again only for a thread that is killed meanwhile, whose end its tracer must collect.
   for (int status = 0; TEMP_FAILURE_RETRY(::waitpid(thread, &status, __WALL)) == thread && WIFSTOPPED(status);) {
     user_regs_struct registers{};
-    if (::ptrace(PTRACE_GETREGS, thread, nullptr, &registers) == 0 && registers.rax == kGoOnFromRecord &&
-        may_restart(thread, registers)) {
+    ::ptrace(PTRACE_GETREGS, thread, nullptr, &registers);
+    recognise_sleep(registers);
+    if (registers.rax == kGoOnFromRecord && may_restart(thread, registers)) {
       registers.rax = kRestartUnlessHandled;
       ::ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
     }

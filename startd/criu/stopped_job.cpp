@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/files.h"
 #include "base/process.h"
@@ -23,6 +24,20 @@ std::vector<std::string> descriptors_of_kind(const Cgroup& job, std::string_view
   return paths;
 }
 
+struct ThreadSignals {
+  std::uint64_t pending = 0, blocked = 0, handled = 0;
+};
+
+ThreadSignals signals_of(const std::string& thread) {
+  const auto status = read_file(thread + "/status");
+  if (!status) return {};
+  const auto set = [&](std::string_view name) -> std::uint64_t {
+    const std::size_t at = status->rfind(name);
+    return at == std::string::npos ? 0 : std::strtoull(status->c_str() + at + name.size(), nullptr, 16);
+  };
+  return {set("\nSigPnd:") | set("\nShdPnd:"), set("\nSigBlk:"), set("\nSigCgt:")};
+}
+
 }  // namespace
 
 std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view folder) {
@@ -38,16 +53,17 @@ std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view fol
   return paths;
 }
 
-std::string pending_signals(const Cgroup& job) {
-  std::string pending;
-  for (const std::string& thread : entries_in_proc(job, "task")) {
-    const auto status = read_file(thread + "/status");
-    if (!status) continue;
-    for (const std::string& line : split(*status, "\n")) {
-      if (line.starts_with("SigPnd:") || line.starts_with("ShdPnd:")) pending += line;
-    }
-  }
+std::vector<std::uint64_t> pending_signals(const Cgroup& job) {
+  std::vector<std::uint64_t> pending;
+  for (const std::string& thread : entries_in_proc(job, "task")) pending.push_back(signals_of(thread).pending);
   return pending;
+}
+
+bool has_signal_to_handle(const Cgroup& job) {
+  return std::ranges::any_of(entries_in_proc(job, "task"), [](const std::string& thread) {
+    const ThreadSignals signals = signals_of(thread);
+    return (signals.pending & signals.handled & ~signals.blocked) != 0;
+  });
 }
 
 bool has_inotify_watch(const Cgroup& job) {

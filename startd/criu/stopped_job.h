@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,8 +14,10 @@ namespace gleaner::startd {
 
 // The entries of each process's `folder` in /proc, as whole paths.
 std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view folder);
-// Of every thread, in a form that is good only for comparing.
-std::string pending_signals(const Cgroup& job);
+// A set for each thread.
+std::vector<std::uint64_t> pending_signals(const Cgroup& job);
+// Whether some thread would run a signal handler if it were thawed.
+bool has_signal_to_handle(const Cgroup& job);
 bool has_inotify_watch(const Cgroup& job);
 // Whether `process` sees a folder there.
 bool is_folder_for(pid_t process, const std::string& path);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "job/attributes.h"
 #include "job/resumption.h"
+#include "startd/criu/stopped_job.h"
 #include "startd/images/images.h"
 #include "startd/redirect/redirected_root.h"
 #include "startd/starter/local_files.h"
@@ -26,6 +27,7 @@ using Stage = Run::Stage;
 
 constexpr Duration kTimeToFreeze = 60s;
 constexpr Duration kLongestNudge = 3s;
+constexpr Duration kLongestNudgeForSignals = 100ms;  // A fast timer always has one waiting.
 constexpr uid_t kNobody = 65534;
 
 // Among a checkpoint's files: what a restore must know of the sandbox that was dumped.
@@ -298,11 +300,13 @@ class StandardRun {
     return {};
   }
 
-  // CRIU would wait for ever for a parent that is waiting for its frozen child to exec.
-  Status freeze_outside_vfork() {
+  // CRIU would wait for ever for a parent that is waiting for its frozen child to exec. And after a dump, a signal
+  // that came while the job was frozen would no longer interrupt the call that it is waiting in.
+  Status freeze_for_dump() {
     for (Duration pause = 1ms; pause < kLongestNudge; pause *= 2) {
       TRY(await_freeze());
-      if (!run_.processes().has_unstoppable_thread()) return {};
+      const bool signalled = pause < kLongestNudgeForSignals && has_signal_to_handle(*sandbox_.cgroup());
+      if (!signalled && !run_.processes().has_unstoppable_thread()) return {};
       run_.enter(Stage::nudging);
       std::this_thread::sleep_for(pause);
       run_.enter(Stage::dumping);
@@ -312,7 +316,7 @@ class StandardRun {
 
   // Memory and files, as they are at one instant.
   Result<CheckpointFacts> capture() {
-    TRY(freeze_outside_vfork());
+    TRY(freeze_for_dump());
     reach_step("frozen");
     run_.measure();
     TRY(make_empty_images_dir());

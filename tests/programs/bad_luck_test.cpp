@@ -1,7 +1,9 @@
 // What can keep a standard job from a checkpoint, from resuming or from its files, and what its submitter is told.
 #include <fmt/core.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -105,14 +107,18 @@ TEST_F(OtherProcessors, AWorkstationChecksForItself) {
 }
 #endif
 
+std::string real_criu() {
+  const std::string fetched = normal_path(bin_dir() + "/../criu/criu");
+  return path_exists(fetched) ? fetched : "criu";
+}
+
 // Each workstation's CRIU fails to restore while there is a file of that workstation's name.
 struct FaultyCriu {
   FaultyCriu() {
-    const std::string fetched = normal_path(bin_dir() + "/../criu/criu");
     for (const char* name : {"ws1", "ws2", "ws3", "ws4", "ws5"}) {
       const std::string script =
-          fmt::format("#!/bin/sh\nif [ $1 = restore ] && [ -e {} ]; then exit 9; fi\nexec {} \"$@\"\n", faults / name,
-                      path_exists(fetched) ? fetched : "criu");
+          fmt::format("#!/bin/sh\nif [ $1 = restore ] && [ -e {} ]; then exit 9; fi\nexec '{}' \"$@\"\n", faults / name,
+                      real_criu());
       config += fmt::format("{}.CRIU = {}\n", name, faults.write(fmt::format("criu-{}", name), script, 0755));
     }
   }
@@ -171,6 +177,35 @@ TEST_F(FailedRestores, AJobThatFailsEverywhereIsHeldAndKeepsItsCheckpoint) {
   expect_waiter_to_finish();
 }
 
+// The first time that it dumps, this CRIU begins by signalling the job, as a timer might.
+struct SignallingCriu {
+  TempDir dir;
+  std::string criu = dir.write("criu",
+                               fmt::format(R"sh(#!/bin/sh
+if [ $1 = dump ]; then
+  init=$(echo "$*" | sed 's/.*--tree \([0-9]*\).*/\1/')
+  [ -e {0} ] || kill -USR1 $(cat /proc/$init/task/$init/children)
+  echo dump >>{0}
+fi
+exec '{1}' "$@"
+)sh",
+                                           dir / "dumps", real_criu()),
+                               0755);
+};
+
+class LateSignals : protected SignallingCriu, public BadLuck {
+ protected:
+  LateSignals() : BadLuck(1, "CRIU = " + criu) {}
+};
+
+TEST_F(LateSignals, AJobThatGetsOneWhileItIsDumpedIsDumpedAgain) {
+  submit(pool_.script("job", fmt::format("trap 'echo signalled' USR1{}", kWaiter)));
+  ASSERT_TRUE(pool_.holds("out", "first"));
+  ASSERT_NO_FATAL_FAILURE(vacate_job());
+  ASSERT_TRUE(pool_.holds("out", "signalled"));
+  EXPECT_EQ(dir.read("dumps"), "dump\ndump\n");
+}
+
 class OneWorkstation : public BadLuck {
  protected:
   OneWorkstation() : BadLuck(1) {}
@@ -222,16 +257,22 @@ with socket.create_server(("127.0.0.1", 0)) as listener:
 TEST_F(OneWorkstation, NoCheckpointWakesASleeper) {
   SKIP_UNLESS(pool_.run({"gcc", "--version"}).exit.success(), "gcc is not installed");
   pool_.write("sleeper.c", R"c(#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 int main(void) {
   if (fork() == 0) return sleep(100000), puts("sleep ended");
-  if (fork() == 0) return poll(NULL, 0, -1), puts("poll ended");
+  const pid_t polling = fork();
+  if (polling == 0) return poll(NULL, 0, -1), puts("poll ended");
   puts("started");
   fflush(stdout);
-  while (access("go", F_OK) != 0) {
+  while (access("no-more-polls", F_OK) != 0) {
     if (usleep(100000) != 0) puts("usleep failed");
   }
+  kill(polling, SIGKILL);
+  puts("only sleep");
+  fflush(stdout);
+  while (access("go", F_OK) != 0) usleep(100000);
 })c");
   pool_.output({"gcc", "-o", "sleeper", "sleeper.c"});
   submit("sleeper");
@@ -239,11 +280,41 @@ int main(void) {
   pool_.output({"condor_checkpoint", "1.0"});
   ASSERT_TRUE(pool_.logs("log", EventCode::checkpointed));
   ASSERT_NO_FATAL_FAILURE(vacate_job());
+  pool_.write("no-more-polls", "");
+  ASSERT_TRUE(pool_.holds("out", "only sleep"));
+  pool_.output({"condor_suspend", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::suspended));
+  pool_.output({"condor_continue", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::unsuspended));
+  ASSERT_NO_FATAL_FAILURE(vacate_job());
   pool_.write("go", "");
   ASSERT_TRUE(pool_.finishes("log"));
-  EXPECT_EQ(pool_.read("out"), "started\n");
+  EXPECT_EQ(pool_.read("out"), "started\nonly sleep\n");
 }
 #endif
+
+TEST_F(OneWorkstation, ASignalThatComesDuringASuspensionStillEndsAWait) {
+  const std::string program =
+      pool_.script("job", "trap 'echo signalled' USR1\nmkfifo /tmp/pipe\nexec <>/tmp/pipe\necho started\nread line");
+  submit(program);
+  ASSERT_TRUE(pool_.holds("out", "started"));
+  pid_t job = 0;
+  for (const std::string& name : must(list_dir("/proc"))) {
+    const auto words = read_file(fmt::format("/proc/{}/cmdline", name));
+    if (words && words->ends_with(program + '\0')) job = static_cast<pid_t>(parse_int(name).value_or(0));
+  }
+  ASSERT_GT(job, 0);
+  const auto is_reading = [&] {
+    return must(read_file(fmt::format("/proc/{}/syscall", job))).starts_with(fmt::format("{} 0x0 ", SYS_read));
+  };
+  ASSERT_TRUE(eventually(is_reading));
+  pool_.output({"condor_suspend", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::suspended));
+  ASSERT_EQ(::kill(job, SIGUSR1), 0);
+  pool_.output({"condor_vacate_job", "1.0"});
+  ASSERT_TRUE(pool_.finishes("log"));
+  EXPECT_EQ(pool_.read("out"), "started\nsignalled\n");
+}
 
 // The folder takes more than one read, and grows meanwhile.
 TEST_F(OneWorkstation, AListingGoesOnWhereItStopped) {

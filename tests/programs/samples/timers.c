@@ -35,29 +35,8 @@ static timer_t make_timer(int number) {
   return timer;
 }
 
-// These fire at different moments after any freeze, so one does while the program is being dumped.
-enum { kRungs = 24 };
-static timer_t ladder[kRungs];
-
-static void wind_ladder(int is_new) {
-  for (int rung = 0; rung < kRungs; ++rung) {
-    sigset_t its_signal;
-    sigemptyset(&its_signal);
-    sigaddset(&its_signal, SIGRTMIN + rung);
-    CHECK(sigprocmask(SIG_BLOCK, &its_signal, NULL) == 0);
-    if (is_new) ladder[rung] = make_timer(SIGRTMIN + rung);
-    struct itimerspec left;
-    CHECK(timer_gettime(ladder[rung], &left) == 0);
-    if (left.it_value.tv_nsec > 0) continue;
-    while (!is_new && sigwaitinfo(&its_signal, NULL) < 0) CHECK(errno == EINTR);
-    left.it_value.tv_nsec = (rung + 1) * 5 * kMillisecond;
-    CHECK(timer_settime(ladder[rung], 0, &left, NULL) == 0);
-  }
-}
-
 int main(void) {
   show_token();
-  wind_ladder(1);
   sigset_t blocked;
   sigemptyset(&blocked);
   const int numbers[] = {SIGALRM, SIGUSR1, SIGUSR2};
@@ -77,7 +56,6 @@ int main(void) {
 
   unsigned long state = 1, count = 0;
   for (long step = 1; may_take(step); ++step) {
-    wind_ladder(0);
     CHECK(read(unarmed, &count, sizeof count) < 0 && errno == EAGAIN);
     await(SIGALRM);
     await(SIGUSR1);
