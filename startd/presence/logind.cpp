@@ -46,10 +46,10 @@ Logind::Logind(wire::Loop& loop, std::string bus_address, Attendance& attendance
 
 void Logind::ask() {
   next_question_.after(kQuestionGap, [this] { ask(); });
-  take_lock();
   bus_.get(kLoginManager, "IdleHint", [this](const Result<Bus::Value>& reply) {
     if (const auto* idle = Bus::value_in<bool>(reply)) attendance_.hint(*idle, BootClock::now());
   });
+  take_lock();
   bus_.get(kLoginManager, "BlockInhibited", [this](const Result<Bus::Value>& reply) {
     const auto* blocked = Bus::value_in<std::string>(reply);
     idle_forbidden_ = blocked != nullptr && std::ranges::count(split(*blocked, ":"), "idle") != 0;

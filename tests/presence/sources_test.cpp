@@ -53,7 +53,8 @@ TEST(InputDevices, AreFoundWhenPluggedInAndOnlyTouchesCount) {
   ASSERT_TRUE(watcher.until([&] { return keyboard.drained(); }));
   EXPECT_GT(watcher.conditions().console_idle, 0);
   EXPECT_TRUE(watcher.notices([&] { keyboard.press(); }));
-  EXPECT_EQ(watcher.conditions().console_idle, watcher.conditions().keyboard_idle);
+  const startd::Conditions touched = watcher.conditions();
+  EXPECT_EQ(touched.console_idle, touched.keyboard_idle);
 
   hardware.unplug("event0");
   const Device successor = hardware.plug_in("event0", {"Trackball", "17", "0"});
