@@ -1,11 +1,28 @@
 // tests/programs/standard_pool.h: a pool for one standard job, 1.0, whose event log is `log`.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/files.h"
 #include "tests/pool/harness/pool.h"
 
 namespace gleaner::test {
+
+// It shows a token that it keeps in memory, and shows it again once `go` exists.
+inline constexpr std::string_view kWaiter = R"sh(
+token=$(od -An -N8 -tx8 /dev/urandom)
+echo "first $token"
+until [ -e go ]; do sleep 0.1; done
+echo "last $token"
+)sh";
+
+// The one that a workstation would choose.
+inline std::string real_criu() {
+  const std::string fetched = normal_path(bin_dir() + "/../criu/criu");
+  return path_exists(fetched) ? fetched : "criu";
+}
 
 class StandardPool : public ::testing::Test {
  protected:
@@ -21,6 +38,11 @@ class StandardPool : public ::testing::Test {
       return !problems.empty() && std::ranges::count(problems, '\n') + 1 == workstations_;
     }));
     SKIP_UNLESS(problems.starts_with("undefined"), problems);
+  }
+
+  void submit(const std::string& program, std::string_view more = "") const {
+    pool_.submit(fmt::format("universe = standard\nexecutable = {}\noutput = out\nerror = err\nlog = log\n{}\nqueue",
+                             program, more));
   }
 
   std::string workstation() const {
@@ -56,6 +78,11 @@ class StandardPool : public ::testing::Test {
 
  private:
   int workstations_;
+};
+
+class OneWorkstation : public StandardPool {
+ protected:
+  OneWorkstation() : StandardPool(1) {}
 };
 
 }  // namespace gleaner::test
