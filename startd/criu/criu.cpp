@@ -200,14 +200,14 @@ Status Criu::dump(const CriuJob& job, pid_t init, const std::function<Status()>&
     restart_sleeps(*job.cgroup);
     const std::vector<std::uint64_t> pending = pending_signals(*job.cgroup);
     bool again = false;
-    TRY(run(dump, job, "post-dump", [&]() -> Status {
+    Status dumped = run(dump, job, "post-dump", [&]() -> Status {
       TRY(inspect_images(job));
       again = tries < kMostDumps && pending_signals(*job.cgroup) != pending;
       if (again) return {};
       TRY(rename_deleted_folders(job.images, [&](const std::string& path) { return is_folder_for(init, path); }));
       return save_files();
-    }));
-    if (!again) return {};
+    });
+    if (!dumped || !again) return dumped;
     TRY(remove_tree(job.images));
     TRY(make_dirs(job.images, 0700));
   }
