@@ -208,6 +208,25 @@ TEST_F(CollectorServer, RelaysAMatchAndThenItsAnswersInOrderWithTheChanges) {
   EXPECT_TRUE(next(negotiator).reschedule());
 }
 
+TEST_F(CollectorServer, OnlyTheWorkstationThatWasCommandedCanAnswerAndItsLossIsAnAnswer) {
+  Caller startd = host("ws1", {Role::workstation});
+  const Caller other = host("ws2", {Role::workstation}), administrator = tool();
+  ASSERT_OK(publish(startd, {change(pb::AdChange::REPLACE, pb::AD_TYPE_MASTER, "ws1")}));
+  pb::ToCollector request;
+  request.mutable_command()->set_host("ws1");
+  EXPECT_FALSE(call(other, request));
+  ASSERT_OK(administrator->send(wire::make_frame(request)));
+
+  request.mutable_outcome()->set_ticket(next(startd).command().ticket());
+  ASSERT_OK(other->send(wire::make_frame(request)));
+  ASSERT_OK(publish(other, {}));
+  startd.reset();
+  pb::FromCollector reply;
+  const Status answered = administrator->receive(reply);
+  ASSERT_FALSE(answered);
+  EXPECT_THAT(answered.error().cause, HasSubstr("went away"));
+}
+
 TEST_F(CollectorServer, AReaderWhoStallsHoldsUpNobodyAndIsNotBufferedFor) {
   const Caller admin = tool(), slow = tool();
   for (int i = 100; i < 200; ++i) ASSERT_OK(publish(admin, {machine(std::to_string(i), padding(100'000))}));
