@@ -16,6 +16,11 @@ namespace attr = job::attr;
 Result<Settings> read_settings(const config::Config& config) {
   Settings settings{.administrators = {0, ::geteuid()}};
   TRY_ASSIGN(settings.ad_lifetime, config.seconds("CLASSAD_LIFETIME"));
+  TRY_ASSIGN(const Duration silence, config.seconds("COLLECTOR_LINK_TIMEOUT"));
+  settings.patience = wire::Patience(silence);
+  if (settings.patience.silence() != silence) {
+    return config.problem("COLLECTOR_LINK_TIMEOUT", "it is not from 2 to 70", "give a number of seconds in that range");
+  }
   for (const std::string& user : config.list("QUEUE_SUPER_USERS")) {
     const Result<Account> account = find_account(user.substr(0, user.find('@')));
     if (account) settings.administrators.insert(account->uid);

@@ -21,6 +21,7 @@ inline constexpr std::size_t kMaxQueriesPerLink = 16;
 struct Settings {
   Duration ad_lifetime = 900s;
   std::set<uid_t> administrators;
+  wire::Patience patience;
 };
 
 class Server {

@@ -39,6 +39,7 @@ constexpr Knob kKnobs[] = {
 
     // The collector and the negotiator.
     {"CLASSAD_LIFETIME", "900", "Seconds for which the collector keeps an ad from `condor_advertise`."},
+    {"COLLECTOR_LINK_TIMEOUT", "70", "Seconds of silence, from 2 to 70, after which the collector drops a daemon's ads and the daemon dials again. Set it on the manager."},
     {"NEGOTIATOR_PRE_JOB_RANK", "", "Ranks the machines that suit a job, ahead of the job's own `Rank`."},
     {"NEGOTIATOR_CONSIDER_PREEMPTION", "True", "Whether a job may displace one that a machine's `RANK` puts lower."},
     {"NEGOTIATOR_POST_JOB_RANK", "-(MY.TotalGPUs ?: 0)", "Ranks the machines that every other rank leaves level. By default, those with GPUs are filled last."},
@@ -66,6 +67,7 @@ constexpr Knob kKnobs[] = {
     {"SYSTEM_PERIODIC_RELEASE", "", "Releases any held job for which it is true."},
     {"SYSTEM_PERIODIC_REMOVE", "", "Removes any job for which it is true."},
     {"CLAIM_WORKLIFE", "1200", "Seconds for which a claim takes further jobs without a new match, or -1 for no limit."},
+    {"FAILING_MACHINE_PAUSE", "60", "Seconds for which a user's jobs first avoid a [workstation that fails them all](architecture.md#workstations-that-fail-every-job), or 0 never to."},
     {"MAX_JOBS_SUBMITTED", "5000000", "The most jobs that the queue holds."},
     {"MAX_JOBS_PER_SUBMISSION", "2000000", "The most jobs that one `condor_submit` may queue."},
     {"MAX_LOCAL_JOBS_RUNNING", "200", "The most local and scheduler universe jobs that run at once."},

@@ -25,7 +25,7 @@ struct Settings {
   std::string uid_domain;
   std::vector<std::string> super_users;
   classad::Expr system_hold, system_hold_reason, system_hold_subcode, system_release, system_remove;
-  std::int64_t default_lease_seconds = 0, claim_life_seconds = 0;
+  std::int64_t default_lease_seconds = 0, claim_life_seconds = 0, failing_machine_pause_seconds = 0;
   std::int64_t max_jobs = 0, max_jobs_per_submission = 0, max_local_jobs = 0, max_history_jobs = 0;
 
   static Result<Settings> from(const config::Config& config, std::string host);

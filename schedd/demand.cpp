@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "classad/codec.h"
 #include "classad/match.h"
+#include "job/avoidance.h"
 #include "job/resumption.h"
 
 namespace gleaner::schedd {
@@ -17,6 +18,14 @@ constexpr std::string_view kNamePrefix = "shape";
 bool is_request(const classad::Name& name) { return istarts_with(name.text(), "Request"); }
 
 const Shape* if_waiting(const Shape* shape) { return shape != nullptr && !shape->line.empty() ? shape : nullptr; }
+
+void require_too(classad::ClassAd& ad, std::vector<classad::Expr> clauses) {
+  if (clauses.empty()) return;
+  const classad::Expr* own = ad.find(attr::kRequirements);
+  clauses.push_back(own != nullptr ? *own : classad::Expr());
+  for (classad::Expr& clause : clauses) clause = classad::Expr::parentheses(clause);
+  ad.set(attr::kRequirements, classad::Expr::chain(classad::Op::logical_and, std::move(clauses)));
+}
 
 }  // namespace
 
@@ -45,6 +54,27 @@ void Demand::set_significant(std::vector<classad::Name> names) {
     withdraw(*job);
     add(*job);
   }
+}
+
+void Demand::set_avoided(uid_t user, const std::vector<BlackHoles::Avoided>& machines) {
+  avoidances_.erase(user);
+  std::vector<std::string> hosts, reasons;
+  for (const BlackHoles::Avoided& machine : machines) {
+    hosts.push_back(machine.host);
+    reasons.push_back(machine.reason);
+  }
+  if (!machines.empty()) {
+    avoidances_[user].set(attr::kAvoidedMachines, join(hosts, ","));
+    avoidances_[user].set(attr::kAvoidedMachinesReason, bounded(join(reasons, "; ")));
+  }
+  for (const auto& [id, shape] : shapes_) {
+    if (shape.user == user) changed_.insert(id);
+  }
+}
+
+const classad::ClassAd* Demand::avoidance_of(uid_t user) const {
+  const auto found = avoidances_.find(user);
+  return found == avoidances_.end() ? nullptr : &found->second;
 }
 
 std::set<classad::Name> Demand::visible_names(const classad::ClassAd& ad) const {
@@ -81,12 +111,7 @@ Shape& Demand::shape_of(const classad::ClassAd& ad, const std::set<classad::Name
   }
   std::string key = fmt::format("{}\n{}", user, classad::encode(visible));
   if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
-  if (std::vector<classad::Expr> clauses = job::resumption_clauses(ad); !clauses.empty()) {
-    const classad::Expr* own = ad.find(attr::kRequirements);
-    clauses.push_back(own != nullptr ? *own : classad::Expr());
-    for (classad::Expr& clause : clauses) clause = classad::Expr::parentheses(clause);
-    visible.set(attr::kRequirements, classad::Expr::chain(classad::Op::logical_and, std::move(clauses)));
-  }
+  require_too(visible, job::resumption_clauses(ad));
   const std::uint64_t id = ++last_id_;
   Shape& shape = shapes_[id] = {id, user, std::move(key), std::move(visible)};
   by_key_[shape.key] = &shape;
@@ -128,6 +153,10 @@ classad::ClassAd Demand::describe(const Shape& shape) const {
   ad.set("OldestQDate", shape.first().ad.get_int(attr::kQDate).value_or(0));
   ad.set("ScheddName", context_.settings.host);
   ad.set("ScheddAddress", context_.settings.address);
+  if (const classad::ClassAd* avoidance = avoidance_of(shape.user)) {
+    ad.update(*avoidance);
+    require_too(ad, {job::avoidance_clause()});
+  }
   if (ad.contains(kLastFailedMachine)) {
     static const Expr kFailedHere = classad::must_parse("TARGET.Machine =?= MY.LastFailedMachine");
     const Expr* rank = ad.find(attr::kRank);

@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "schedd/black_holes.h"
 #include "schedd/context.h"
 #include "schedd/job.h"
 
@@ -39,6 +40,9 @@ class Demand {
   void withdraw(Job& job);
   // The job attributes that machines' policies read. Regroups every job if they have changed.
   void set_significant(std::vector<classad::Name> names);
+  void set_avoided(uid_t user, const std::vector<BlackHoles::Avoided>& machines);
+  // The attributes of job/avoidance.h, or null if that user avoids nothing.
+  const classad::ClassAd* avoidance_of(uid_t user) const;
 
   // These give null for a shape with no job in line.
   const Shape* by_name(std::string_view name) const;
@@ -69,6 +73,7 @@ class Demand {
   std::vector<classad::Name> significant_;
   std::map<std::uint64_t, Shape> shapes_;
   std::unordered_map<std::string_view, Shape*> by_key_;
+  std::map<uid_t, classad::ClassAd> avoidances_;
   std::set<std::uint64_t> changed_;
   std::uint64_t last_id_ = 0;
   ClusterShape recent_;

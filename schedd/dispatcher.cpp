@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/process.h"
 #include "classad/codec.h"
 #include "classad/match.h"
+#include "job/events.h"
 #include "job/resumption.h"
 #include "wire/convert.h"
 #include "wire/stream.h"
@@ -15,6 +17,20 @@ namespace {
 
 // The two sides' clocks may run at slightly different rates, and the workstation must be the first to give up.
 constexpr Duration kLeaseMargin = 1s;
+
+BlackHoles::Outcome outcome_of(const Job& job, const pb::RunEnd& end, UnixTime now) {
+  using Outcome = BlackHoles::Outcome;
+  if (end.kind() == pb::RunEnd::FAILED) return Outcome::failed;
+  const UnixTime since = job.run->executing_since();
+  if (since != 0 && now - since >= whole_seconds(kQuickDeath)) return Outcome::worked;
+  if (job.run->abandoned()) return Outcome::says_nothing;
+  if (end.kind() == pb::RunEnd::EXITED || (end.kind() == pb::RunEnd::HELD && end.exited())) {
+    const bool succeeded = !end.by_signal() && end.exit_code() == job.ad.get_int(attr::kJobSuccessExitCode).value_or(0);
+    return succeeded ? Outcome::worked : Outcome::died_at_once;
+  }
+  const bool never_began = end.hold_code() == static_cast<int>(HoldCode::failed_to_create_process);
+  return never_began ? Outcome::died_at_once : Outcome::says_nothing;
+}
 
 }  // namespace
 
@@ -95,7 +111,8 @@ void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
   // A match is only advice, so both sides' requirements are tried again on the ads as they now are.
   if (shape != nullptr && slot && offer.claim() != 0 && !claims_.contains(ClaimId{offer.claim()}) &&
       offer.key().size() == wire::kClaimKeyBytes && slot->get_string(attr::kName).value_or("").ends_with("@" + host) &&
-      classad::matches(shape->first().ad, *slot) && job::can_resume(shape->first().ad, *slot)) {
+      !black_holes_.avoids(shape->user, host) && classad::matches(shape->first().ad, *slot) &&
+      job::can_resume(shape->first().ad, *slot)) {
     Claim fresh{.slot = std::move(*slot), .taken = context_.now.boot, .shape = shape->key};
     fresh.stored.set_id(offer.claim());
     fresh.stored.set_host(host);
@@ -142,6 +159,7 @@ void Dispatcher::take_report(const std::string& host, const pb::RunReport& repor
   if (Job* job = job_on(*claim)) {
     if (report.sequence() <= job->run->last_report()) return;
     job->run->set_last_report(report.sequence());
+    if (report.report().has_end()) judge_workstation(*claim, *job, report.report().end());
     runs_.report(*job, report.report());
     if (job->settling()) settling_.insert(job->id);
   }
@@ -150,6 +168,16 @@ void Dispatcher::take_report(const std::string& host, const pb::RunReport& repor
   const bool slot_is_good = !report.closing() && kind != pb::RunEnd::FAILED && kind != pb::RunEnd::REFUSED;
   Job* next = slot_is_good ? next_job(*claim) : nullptr;
   if (next == nullptr || !start(*claim, *next)) release(*claim);
+}
+
+void Dispatcher::judge_workstation(const Claim& claim, Job& job, const pb::RunEnd& end) {
+  constexpr std::size_t kLongestReason = 300;
+  const BlackHoles::Ending ending{outcome_of(job, end, context_.now.wall), job.id,
+                                  end.reason().empty() ? Exit{end.by_signal(), end.exit_code()}.describe()
+                                                       : end.reason().substr(0, kLongestReason)};
+  const std::chrono::seconds pause(std::min<std::int64_t>(context_.settings.failing_machine_pause_seconds, 86'400));
+  const auto why = black_holes_.ended(claim.place(), ending, pause, context_.now.boot);
+  if (why) queue_.log(job, [&] { return job::note_event(job.id, context_.now.wall, *why); });
 }
 
 Dispatcher::Claim* Dispatcher::find(const std::string& host, std::uint64_t id) {
@@ -169,6 +197,7 @@ Dispatcher::Claim& Dispatcher::insert(Claim claim) {
 bool Dispatcher::start(Claim& claim, Job& job) {
   if (!runs_.begin(job, {claim.id(), claim.stored.host(), claim.stored.user(), claim.slot})) return false;
   claim.run = job.run_id();
+  black_holes_.started(claim.place(), job.ad.get_string(attr::kCmd).value_or(""), context_.now.boot);
   const std::int64_t asked = job.ad.get_int(attr::kJobLeaseDuration).value_or(0);
   const auto lease = static_cast<std::uint32_t>(std::clamp<std::int64_t>(
       asked > 0 ? asked : context_.settings.default_lease_seconds, kShortestLeaseSeconds, INT32_MAX));
@@ -210,6 +239,7 @@ Job* Dispatcher::next_job(Claim& claim) {
   // Other submit hosts, and jobs too large for this slot, get their chance when it goes back.
   const std::int64_t life = context_.settings.claim_life_seconds;
   if (life >= 0 && whole_seconds(context_.now.boot - claim.taken) >= life) return nullptr;
+  if (black_holes_.avoids(claim.stored.user(), claim.stored.host())) return nullptr;
   queue_.review();
   const Shape* shape = queue_.demand().by_key(claim.shape);
   if (shape == nullptr || has_better_use(claim, *shape) || !classad::matches(shape->first().ad, claim.slot))
@@ -244,6 +274,7 @@ void Dispatcher::release(Claim& claim) {
   const std::string host = claim.stored.host();
   context_.outbox.to_workstation(host).set_release(claim.stored.id());
   send_key(claim, "");
+  black_holes_.ended(claim.place(), {}, {}, context_.now.boot);
   context_.changes.claims[id] = std::nullopt;
   expiries_.erase({expiry_of(claim), id});
   if (--claims_by_user_.at(claim.stored.user()) == 0) claims_by_user_.erase(claim.stored.user());
@@ -313,6 +344,10 @@ void Dispatcher::advance() {
     lose(claim, fmt::format("Nothing was heard from the workstation for {} seconds, the job's lease",
                             claim.stored.lease_seconds()));
   }
+  black_holes_.advance(context_.now.boot);
+  for (const uid_t user : black_holes_.take_changed_users()) {
+    queue_.demand().set_avoided(user, black_holes_.avoided_by(user));
+  }
   queue_.review();
   start_local_jobs();
 }
@@ -335,10 +370,11 @@ void Dispatcher::start_local_jobs() {
 }
 
 std::optional<Time> Dispatcher::next_deadline() const {
-  std::optional<Time> deadline;
+  std::optional<Time> deadline = black_holes_.next_deadline();
   if (const auto wakeup = queue_.next_wakeup()) {
     // At most a minute ahead, since someone may set the wall clock meanwhile.
-    deadline = context_.now.boot + std::chrono::seconds(std::clamp<std::int64_t>(*wakeup - context_.now.wall, 0, 60));
+    const std::chrono::seconds ahead(std::clamp<std::int64_t>(*wakeup - context_.now.wall, 0, 60));
+    deadline = std::min(deadline.value_or(Time::max()), context_.now.boot + ahead);
   }
   if (!expiries_.empty()) deadline = std::min(deadline.value_or(Time::max()), expiries_.begin()->first);
   return deadline;

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "schedd/black_holes.h"
 #include "schedd/runs.h"
 
 namespace gleaner::schedd {
@@ -44,6 +45,7 @@ class Dispatcher {
     std::uint64_t newest_seen = 0;      // among those up to this one.
 
     ClaimId id() const { return ClaimId{stored.id()}; }
+    BlackHoles::Run place() const { return {stored.user(), stored.host(), id()}; }
   };
   struct Host {
     std::set<ClaimId> claims;
@@ -53,6 +55,7 @@ class Dispatcher {
   void take_offer(const std::string& host, const pb::Offer& offer);
   void resume(const std::string& host, const pb::Resume& resume);
   void take_report(const std::string& host, const pb::RunReport& report);
+  void judge_workstation(const Claim& claim, Job& job, const pb::RunEnd& end);
 
   Claim* find(const std::string& host, std::uint64_t id);
   Job* job_on(const Claim& claim);
@@ -71,6 +74,7 @@ class Dispatcher {
   Queue& queue_;
   Context& context_;
   Runs runs_;
+  BlackHoles black_holes_;
   std::map<ClaimId, Claim> claims_;
   std::map<std::string, Host> hosts_;
   std::map<uid_t, std::int64_t> claims_by_user_;

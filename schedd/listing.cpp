@@ -22,9 +22,12 @@ Totals totals_of(const Queue& queue, const std::string& owner) {
   return found == queue.totals_by_owner().end() ? Totals() : found->second;
 }
 
-// So that a tool can tell the jobs that late materialization holds back from those that are done.
-classad::ClassAd with_next_proc(const Job& job) {
+// With what is worked out rather than stored. The next proc lets a tool tell the jobs that late materialization holds
+// back from those that are done.
+classad::ClassAd as_shown(const Job& job, const classad::ClassAd* avoidance) {
   classad::ClassAd ad = job.ad;
+  if (avoidance != nullptr) ad.update(*avoidance);
+  if (job.cluster->dormant == 0) return ad;
   const std::int64_t total = ad.get_int(attr::kTotalSubmitProcs).value_or(0);
   ad.set("JobMaterializeNextProcId", std::max(total, job.cluster->dormant) - job.cluster->dormant);
   return ad;
@@ -66,8 +69,10 @@ pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& s
     const std::optional<JobId> rest = queue.scan(selection_, next_job_, [&](const Job& job) {
       if (job.dormant) return true;
       selected_.add(job.status);
-      if (job.cluster->dormant > 0) {
-        add(with_next_proc(job), batch);
+      const classad::ClassAd* avoidance =
+          job.shape != nullptr ? queue.demand().avoidance_of(job.cluster->user) : nullptr;
+      if (job.cluster->dormant > 0 || avoidance != nullptr) {
+        add(as_shown(job, avoidance), batch);
       } else {
         add(job.ad, batch);
       }

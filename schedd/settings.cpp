@@ -16,6 +16,7 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
   }
   for (const auto& [knob, number] : {std::pair{"JOB_DEFAULT_LEASE_DURATION", &settings.default_lease_seconds},
                                      {"CLAIM_WORKLIFE", &settings.claim_life_seconds},
+                                     {"FAILING_MACHINE_PAUSE", &settings.failing_machine_pause_seconds},
                                      {"MAX_JOBS_SUBMITTED", &settings.max_jobs},
                                      {"MAX_JOBS_PER_SUBMISSION", &settings.max_jobs_per_submission},
                                      {"MAX_LOCAL_JOBS_RUNNING", &settings.max_local_jobs},

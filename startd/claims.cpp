@@ -35,7 +35,7 @@ void Claims::match(const pb::Match& match, Now now) {
     });
     return advance(now);
   }
-  if (demand && demand->get_string("ScheddName") && demand->get_string("ScheddAddress")) {
+  if (demand && may_reach(*demand, now)) {
     if (match.displaced().empty()) {
       while (answer.claims() < match.count() && offer(match, *demand, now)) answer.set_claims(answer.claims() + 1);
     } else {
@@ -43,6 +43,13 @@ void Claims::match(const pb::Match& match, Now now) {
     }
   }
   actions_.emplace_back(std::move(answer));
+}
+
+// Taking a match for a submit host that is out of reach would keep its job from the workstations that can reach it.
+bool Claims::may_reach(const classad::ClassAd& demand, Now now) {
+  const auto name = demand.get_string("ScheddName");
+  const auto address = demand.get_string("ScheddAddress");
+  return name && address && !(schedds_.contains(*name) && dial(*name, *address, now).out_of_reach);
 }
 
 Claims::Claim* Claims::offer(const pb::Match& match, const classad::ClassAd& demand, Now now) {
@@ -80,7 +87,7 @@ Claims::Schedd& Claims::dial(const std::string& name, const std::string& address
   Schedd& schedd = schedds_[name];
   schedd.last_needed = now.boot;
   if (std::exchange(schedd.address, address) != address) {
-    schedd.linked = false;
+    schedd.linked = schedd.out_of_reach = false;
     actions_.emplace_back(Dial{name, address});
   }
   return schedd;
@@ -92,6 +99,7 @@ pb::FromWorkstation& Claims::tell(const std::string& schedd) {
 
 void Claims::link_opened(const std::string& schedd, Now now) {
   schedds_.at(schedd).linked = true;
+  schedds_.at(schedd).out_of_reach = false;
   send_resume(schedd, now);
 }
 
@@ -131,6 +139,15 @@ Claims::Claim* Claims::find(const std::string& schedd, std::uint64_t id) {
 bool Claims::belongs_to(ClaimId id, const std::string& schedd) const {
   const auto found = claims_.find(id);
   return found != claims_.end() && found->second.schedd == schedd && !found->second.dropped;
+}
+
+std::optional<Duration> Claims::shortest_lease(const std::string& schedd) const {
+  std::optional<Duration> shortest;
+  for (const auto& [id, claim] : claims_) {
+    if (claim.schedd == schedd && claim.run.number != 0)
+      shortest = std::min(claim.lease, shortest.value_or(claim.lease));
+  }
+  return shortest;
 }
 
 bool Claims::any_running() const {
@@ -181,7 +198,7 @@ void Claims::start(Claim& claim, const pb::Start& start, Now now) {
   claim.next_sample = now.boot + claim.sample_gap;
   const bool trusted = std::ranges::count(settings_.trusted_submit_hosts, claim.schedd) != 0;
   actions_.emplace_back(StartRun{claim.id, claim.key, schedds_.at(claim.schedd).address, start.user(), run, claim.job,
-                                 claim.slot->ad.flattened(), trusted});
+                                 claim.slot->ad.flattened(), trusted, claim.lease});
   apply_policy(claim, now);
 }
 
@@ -279,6 +296,7 @@ void Claims::advance(Now now) {
     const Time since = claim.run.number == 0 ? claim.lease_start : std::max(claim.lease_start, schedd.renewed);
     if (now.boot >= since + claim.lease) {
       to_resume.insert(claim.schedd);
+      if (claim.unsent_offer) schedd.out_of_reach = true;
       drop(claim, now);
       continue;
     }

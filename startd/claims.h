@@ -42,6 +42,7 @@ struct StartRun {
   RunId run;
   classad::ClassAd job, slot;
   bool trusted = false;
+  Duration lease{};
 };
 struct OrderRun {
   ClaimId claim{};
@@ -109,6 +110,7 @@ class Claims {
   Contribution& contribution() { return contribution_; }
   const Contribution& contribution() const { return contribution_; }
   bool belongs_to(ClaimId id, const std::string& schedd) const;
+  std::optional<Duration> shortest_lease(const std::string& schedd) const;  // Of its claims that have had a run.
   bool empty() const { return claims_.empty(); }
   bool any_running() const;
   std::vector<Action> take_actions() { return std::exchange(actions_, {}); }
@@ -148,8 +150,10 @@ class Claims {
     bool linked = false;
     std::uint64_t last_report = 0;
     Time renewed, last_renewal_sent, last_needed;
+    bool out_of_reach = false;  // An offer has lapsed for want of a link, and there still is none.
   };
 
+  bool may_reach(const classad::ClassAd& demand, Now now);
   Claim* offer(const pb::Match& match, const classad::ClassAd& demand, Now now);
   Schedd& dial(const std::string& name, const std::string& address, Now now);
   pb::FromWorkstation& tell(const std::string& schedd);

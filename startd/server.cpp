@@ -221,7 +221,8 @@ void Server::perform(StartRun& start) {
                                         });
   }
   log::debug("starting run {}", start.run.text());
-  starter->start({start.run, std::move(start.job), std::move(start.slot), start.trusted});
+  starter->start(
+      {start.run, std::move(start.job), std::move(start.slot), start.trusted, wire::Patience::within(start.lease)});
 }
 
 void Server::perform(const OrderRun& order) { starters_.at(order.claim)->order(order.order); }
@@ -244,6 +245,10 @@ void Server::publish() {
   // Policy reads the clock, so it is applied every second while that can matter, as well as at each change.
   const bool steady = claims_.empty() && slots_.steady_for(kLongestTickSeconds);
   tick_.at(last_tick_ + 1s * (steady ? kLongestTickSeconds : 1), [this] { tick(); });
+  for (const auto& [name, schedd] : schedds_) {
+    const std::optional<Duration> lease = claims_.shortest_lease(name);
+    if (lease && schedd.link) schedd.link->set_patience(wire::Patience::within(*lease));
+  }
   for (const Slots::Change& change : slots_.take_changes(Now::read().wall)) {
     if (change.slot != nullptr) {
       publisher_.publish(pb::AD_TYPE_MACHINE, change.name, change.slot->ad);

@@ -7,6 +7,7 @@
 #include "classad/match.h"
 #include "classad/print.h"
 #include "job/attributes.h"
+#include "job/avoidance.h"
 #include "tools/listing.h"
 #include "tools/mismatch.h"
 
@@ -251,6 +252,7 @@ Analysis analyse(const ClassAd& job, Slots slots, UnixTime now, std::uint64_t jo
           : found.counts.rejected_by_job == found.counts.total() ? explain_rejection(job, clauses, wholes)
                                                                  : explain_wait(job, found, jobs_ahead);
     why->cause.insert(0, "is idle because ");
+    if (const auto reason = job.get_string(attr::kAvoidedMachinesReason)) why->cause += ". " + printable(*reason);
   }
   analysis.sentence = fmt::format("Job {} {}{}", id_of(job).text(), why->cause, why->cause.ends_with('.') ? "" : ".");
   analysis.remedy = why->remedy;

@@ -8,6 +8,7 @@
 #include "classad/match.h"
 #include "config/lines.h"
 #include "job/attributes.h"
+#include "job/avoidance.h"
 #include "job/resumption.h"
 #include "tools/listing.h"
 
@@ -207,6 +208,7 @@ std::vector<Expr> clauses_of(const ClassAd& job, const std::vector<WholeSlot>& s
         Expr::binary(Op::greater_equal, Expr::select(Expr::attribute("TARGET"), resource), Expr::attribute(request)));
   }
   for (Expr& clause : job::resumption_clauses(job)) clauses.push_back(std::move(clause));
+  if (job.contains(attr::kAvoidedMachines)) clauses.push_back(job::avoidance_clause());
   return clauses;
 }
 
@@ -265,6 +267,9 @@ Diagnostic explain_rejection(const ClassAd& job, const std::vector<Expr>& clause
   const std::vector<Name>& read = used.target;
   if (has(used.mine, attr::kLastCheckpointPlatform)) return explain_other_processor(job, left);
   if (has(used.mine, attr::kRestoreFailedOn)) return explain_failed_restores(job);
+  if (has(used.mine, attr::kAvoidedMachines)) {
+    return {"every machine that suits it has been failing your jobs", "wait, or ask an administrator to mend that"};
+  }
   if (alone && has(read, attr::kHasCheckpointing)) return explain_no_checkpointing(all);
   if (alone && read.empty()) return {fmt::format("its requirement {} holds on no machine", clause), rewrite};
 

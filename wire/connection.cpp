@@ -129,7 +129,9 @@ Result<std::optional<Frame>> Connection::next() {
     }
     if (!agreed_) {
       TRY(agree(*frame));
-    } else if (frame->channel != Channel::ping) {
+    } else if (frame->channel == Channel::ping) {
+      last_ping_ = frame->id;
+    } else {
       return frame;
     }
   }

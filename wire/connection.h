@@ -26,6 +26,7 @@ class Connection {
   Result<bool> fill();
   // The next whole frame that fill() has read.
   Result<std::optional<Frame>> next();
+  std::uint64_t last_ping() const { return last_ping_; }  // The id of the last that next() passed over.
 
  private:
   Result<bool> shake_hands();
@@ -40,6 +41,7 @@ class Connection {
   // A large frame is read into its place, and `in_` is empty meanwhile.
   Frame large_;
   std::size_t large_lacks_ = 0;
+  std::uint64_t last_ping_ = 0;
   std::optional<Diagnostic> write_failure_;
   bool shaken_ = false, agreed_ = false, wants_to_write_ = false;
 };

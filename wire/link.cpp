@@ -10,7 +10,7 @@ class Link::State : public std::enable_shared_from_this<State> {
  public:
   State(Loop& loop, StreamPtr stream, Handlers handlers, Pings pings)
       : handlers_(std::move(handlers)), pings_(pings), open_(std::in_place, loop, std::move(stream), *this) {
-    open_->timer.after(kHandshakeLimit, guarded(&State::check_peer));
+    set_timer();
     open_->read_soon.request();
     open_->write_soon.request();
   }
@@ -33,6 +33,14 @@ class Link::State : public std::enable_shared_from_this<State> {
   void pause() { paused_ = true; }
   void resume() {
     if (std::exchange(paused_, false) && open_) open_->read_soon.request();
+  }
+
+  Patience patience() const { return std::min(own_patience_, peers_patience_); }
+  void set_patience(Patience patience) {
+    if (std::exchange(own_patience_, patience) == patience || !open_) return;
+    last_heard_ = BootClock::now();  // The peer could not know that it had to hurry.
+    if (announced_) ping();
+    set_timer();
   }
 
   void abandon() {
@@ -88,6 +96,7 @@ class Link::State : public std::enable_shared_from_this<State> {
     while (open_ && !paused_) {
       TRY_ASSIGN(std::optional<Frame> frame, open_->connection.next());
       if (open_->connection.agreed() && !std::exchange(announced_, true)) announce();
+      if (open_) follow_peers_patience();
       if (!frame || !open_) break;
       handlers_.frame(std::move(*frame));
     }
@@ -96,11 +105,8 @@ class Link::State : public std::enable_shared_from_this<State> {
 
   void announce() {
     peer_ = open_->connection.peer();
-    if (pings_ == Pings::yes) {
-      open_->timer.after(kPingInterval, guarded(&State::check_peer));
-    } else {
-      open_->timer.cancel();
-    }
+    if (own_patience_ != Patience()) ping();
+    set_timer();
     if (handlers_.opened) handlers_.opened();
   }
 
@@ -119,19 +125,40 @@ class Link::State : public std::enable_shared_from_this<State> {
     return {};
   }
 
+  void follow_peers_patience() {
+    const std::uint64_t milliseconds = std::min<std::uint64_t>(open_->connection.last_ping(), INT32_MAX);
+    const Patience asked = milliseconds == 0 ? Patience() : Patience(std::chrono::milliseconds(milliseconds));
+    if (std::exchange(peers_patience_, asked) != asked) set_timer();
+  }
+
+  // Its id is the sender's patience.
+  void ping() {
+    if (pings_ == Pings::no) return;
+    send({.channel = Channel::ping, .id = static_cast<std::uint64_t>(own_patience_.silence() / 1ms)});
+  }
+
+  void set_timer() {
+    if (!announced_) return open_->timer.after(patience().for_handshake(), guarded(&State::check_peer));
+    if (pings_ == Pings::no) return open_->timer.cancel();
+    open_->timer.at(std::min(BootClock::now() + patience().ping_gap(), last_heard_ + patience().silence()),
+                    guarded(&State::check_peer));
+  }
+
   Status check_peer() {
     if (!announced_) return Diagnostic{.cause = "the peer did not finish its handshake in time", .code = ETIMEDOUT};
     if (paused_) last_heard_ = BootClock::now();
-    if (BootClock::now() - last_heard_ > kSilenceLimit) {
-      return Diagnostic{.cause = "the peer has gone silent", .code = ETIMEDOUT};
-    }
-    send({.channel = Channel::ping});
-    open_->timer.after(kPingInterval, guarded(&State::check_peer));
+    const auto silent = [this] { return BootClock::now() - last_heard_ >= patience().silence(); };
+    if (silent()) TRY(read());  // It may be we who were held up.
+    if (!open_) return {};
+    if (silent()) return Diagnostic{.cause = "the peer has gone silent", .code = ETIMEDOUT};
+    ping();
+    set_timer();
     return {};
   }
 
   Handlers handlers_;
   Pings pings_;
+  Patience own_patience_, peers_patience_;
   Peer peer_;
   Time last_heard_;
   bool announced_ = false, paused_ = false, congested_ = false;
@@ -148,5 +175,7 @@ void Link::send(const Frame& frame) { state_->send(frame); }
 bool Link::congested() const { return state_->congested(); }
 void Link::pause() { state_->pause(); }
 void Link::resume() { state_->resume(); }
+void Link::set_patience(Patience patience) { state_->set_patience(patience); }
+Patience Link::patience() const { return state_->patience(); }
 
 }  // namespace gleaner::wire

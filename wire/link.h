@@ -8,13 +8,11 @@
 
 #include "wire/frame.h"
 #include "wire/loop.h"
+#include "wire/patience.h"
 #include "wire/stream.h"
 
 namespace gleaner::wire {
 
-inline constexpr Duration kHandshakeLimit = 20s;
-inline constexpr Duration kPingInterval = 20s;
-inline constexpr Duration kSilenceLimit = 70s;
 inline constexpr std::size_t kCongestedBytes = std::size_t{1} << 20;
 // A peer that lets this much pile up unread is dropped.
 inline constexpr std::size_t kMaxQueuedBytes = std::size_t{256} << 20;
@@ -44,6 +42,9 @@ class Link {
   // A receiver that can't keep up stops reading, and the kernel then slows the sender.
   void pause();
   void resume();
+  // Pings tell the peer of it, and both ends keep to the less patient one's.
+  void set_patience(Patience patience);
+  Patience patience() const;
 
  private:
   class State;

@@ -8,16 +8,17 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/random.h"
+#include "wire/patience.h"
 
 namespace gleaner::wire {
 
-inline constexpr Duration kConnectLimit = 15s;
+inline constexpr Duration kConnectLimit = Patience().for_connecting();
 
 // Pauses that double, spread at random so that a whole building does not dial at the same moment.
 class Backoff {
  public:
-  Duration next() {
-    longest_ = std::clamp<Duration>(2 * longest_, 4ms, 10s);
+  Duration next(Patience patience = {}) {
+    longest_ = std::clamp<Duration>(2 * longest_, 4ms, patience.longest_pause());
     return longest_ / 2 + Duration(random_id() % (longest_.count() / 2));
   }
   void reset() { longest_ = {}; }

@@ -1,6 +1,9 @@
 #include "wire/shadow_link.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "base/log.h"
 #include "base/random.h"
@@ -11,8 +14,19 @@
 namespace gleaner::wire {
 namespace {
 
-// One request may sync gigabytes on a slow disk. A dead peer is noticed sooner, by TCP's keep-alive.
-constexpr Duration kPatience = 30min;
+// One request may sync gigabytes on a slow disk.
+constexpr Duration kLongestRequest = 30min;
+
+// So it is the kernel that notices a dead path, whether we are sending, waiting or idle. It also gives up on a shadow
+// that takes none of our data for that long, which costs only a repeat.
+void fail_when_silent(int socket, Patience patience) {
+  const int probe_seconds = static_cast<int>(std::max<std::int64_t>(whole_seconds(patience.ping_gap()), 1));
+  const int milliseconds = static_cast<int>(patience.silence() / 1ms);
+  for (const auto& [option, value] :
+       {std::pair{TCP_KEEPIDLE, probe_seconds}, {TCP_KEEPINTVL, probe_seconds}, {TCP_USER_TIMEOUT, milliseconds}}) {
+    ::setsockopt(socket, IPPROTO_TCP, option, &value, sizeof value);
+  }
+}
 
 }  // namespace
 
@@ -52,17 +66,19 @@ Status ShadowLink::wait(Ticket ticket, Message& reply) {
     if (received) continue;
     log::debug("run {} lost its shadow: {}", run_.text(), one_line(received.error()));
     drop_link();
-    (void)wait_for(cancelled_.fd(), POLLIN, BootClock::now() + backoff_.next());  // A pause that cancel() cuts short.
+    (void)wait_for(cancelled_.fd(), POLLIN,
+                   BootClock::now() + backoff_.next(route_.patience));  // A pause that cancel() cuts short.
   }
   return replies_.extract(ticket).mapped().parse(reply);
 }
 
 Status ShadowLink::transmit() {
   if (!link_) {
-    TRY_ASSIGN(Fd socket, connect_tcp(route_.address, {Service::shadow, route_.user}, BootClock::now() + kConnectLimit,
-                                      cancelled_.fd()));
-    link_ = std::make_unique<BlockingLink>(claim_client_stream(std::move(socket), route_.claim, route_.key), kPatience,
-                                           cancelled_.fd());
+    const Time deadline = BootClock::now() + route_.patience.for_connecting();
+    TRY_ASSIGN(Fd socket, connect_tcp(route_.address, {Service::shadow, route_.user}, deadline, cancelled_.fd()));
+    fail_when_silent(socket.get(), route_.patience);
+    link_ = std::make_unique<BlockingLink>(claim_client_stream(std::move(socket), route_.claim, route_.key),
+                                           kLongestRequest, cancelled_.fd());
   }
   if (!std::exchange(attached_, true)) {
     pb::Attach attach;

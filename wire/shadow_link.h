@@ -34,6 +34,7 @@ struct ShadowRoute {
   uid_t user = 0;  // On the submit host.
   job::ClaimId claim{};
   std::string key;
+  Patience patience;
 };
 
 // Dials at the first request, and serves one run after another. A claim may have several at once.

@@ -21,9 +21,9 @@ class Uplink::State : public std::enable_shared_from_this<State> {
 
   // On a thread, because looking up a name blocks. Nobody waits for that thread, for the same reason.
   void dial() {
-    std::thread([dialler = dialler_, target = target_, weak = weak_from_this()] {
+    std::thread([dialler = dialler_, target = target_, limit = patience().for_connecting(), weak = weak_from_this()] {
       auto socket = std::make_shared<Result<Fd>>(
-          connect_tcp(target.address, {target.service}, BootClock::now() + kConnectLimit, dialler->cancel.fd()));
+          connect_tcp(target.address, {target.service}, BootClock::now() + limit, dialler->cancel.fd()));
       const std::lock_guard lock(dialler->mutex);
       if (dialler->loop == nullptr) return;
       dialler->loop->post([weak, socket] {
@@ -40,6 +40,11 @@ class Uplink::State : public std::enable_shared_from_this<State> {
     link_.reset();
   }
 
+  void set_patience(Patience patience) {
+    own_patience_ = patience;
+    if (link_) link_->set_patience(patience);
+  }
+
   Link* open_link() { return opened_at_ ? &*link_ : nullptr; }
 
  private:
@@ -52,6 +57,8 @@ class Uplink::State : public std::enable_shared_from_this<State> {
     CancelFlag cancel;
   };
 
+  Patience patience() const { return std::min(own_patience_, last_links_patience_); }
+
   void dialled(Result<Fd> socket) {
     if (!socket) return lost(socket.error());
     Link::Handlers handlers{
@@ -63,10 +70,12 @@ class Uplink::State : public std::enable_shared_from_this<State> {
     const Role role = target_.service == Service::collector ? Role::manager : Role::submit;
     link_.emplace(loop_, host_client_stream(std::move(*socket), credentials_, role, target_.host), std::move(handlers),
                   Link::Pings::yes);
+    link_->set_patience(patience());
   }
 
   void opened() {
     opened_at_ = BootClock::now();
+    link_->set_patience(own_patience_);  // The peer may have changed its mind.
     if (!std::exchange(last_complaint_, {}).empty()) log::info("reached {} again", describe());
     if (handlers_.opened) handlers_.opened();
   }
@@ -77,8 +86,9 @@ class Uplink::State : public std::enable_shared_from_this<State> {
     if (std::exchange(last_complaint_, problem.cause) != problem.cause) {
       log::warning("no link to {}: {}; trying again", describe(), one_line(problem));
     }
+    if (opened_at) last_links_patience_ = link_->patience();
     link_.reset();
-    retry_.after(backoff_.next(), [this] { dial(); });
+    retry_.after(backoff_.next(patience()), [this] { dial(); });
     if (opened_at && handlers_.closed) handlers_.closed(problem);
   }
 
@@ -92,6 +102,7 @@ class Uplink::State : public std::enable_shared_from_this<State> {
   Link::Handlers handlers_;
   Timer retry_;
   Backoff backoff_;
+  Patience own_patience_, last_links_patience_;
   std::shared_ptr<Dialler> dialler_ = std::make_shared<Dialler>();
   std::optional<Link> link_;
   std::optional<Time> opened_at_;
@@ -104,6 +115,8 @@ Uplink::Uplink(Loop& loop, Credentials credentials, Target target, Link::Handler
 }
 
 Uplink::~Uplink() { state_->stop(); }
+
+void Uplink::set_patience(Patience patience) { state_->set_patience(patience); }
 
 bool Uplink::connected() const { return state_->open_link() != nullptr; }
 

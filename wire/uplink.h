@@ -22,6 +22,8 @@ class Uplink {
   Uplink& operator=(const Uplink&) = delete;
   ~Uplink();
 
+  // For this link and the next. Without it, the peer's patience is kept to, between links too.
+  void set_patience(Patience patience);
   bool connected() const;
   bool congested() const;
   void send(const Message& message, std::uint64_t id = 0);  // Dropped while not connected.

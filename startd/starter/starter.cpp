@@ -62,7 +62,7 @@ class Starter::State {
     // The threads and programs that move and dump the job's data inherit it.
     if (bench_.workstation.sandboxes->settings().idle_priority) lower_thread_priority(0);
     while (const auto run = await_run()) {
-      if (const Status ready = set_up(); !ready) {
+      if (const Status ready = set_up(run->spec()); !ready) {
         run->end(end_with({ready.error()}));
         continue;
       }
@@ -79,7 +79,8 @@ class Starter::State {
     return_freed_buffers();
   }
 
-  Status set_up() {
+  Status set_up(const RunSpec& spec) {
+    if (std::exchange(bench_.route.patience, spec.patience) != spec.patience) bench_.link.reset();
     if (!bench_.link) {
       TRY_ASSIGN(bench_.events, RunEvents::make());
       bench_.link = std::make_unique<wire::ShadowLink>(bench_.route);

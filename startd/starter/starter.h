@@ -43,6 +43,7 @@ struct RunSpec {
   classad::ClassAd slot;
   // The submit host is trusted to name users here, so a vanilla job may run as its Owner and see what that user sees.
   bool trusted_submit_host = false;
+  wire::Patience patience;  // With the links to its shadow.
 };
 
 class Starter {

@@ -23,6 +23,16 @@ TEST(Startd, APartitionableSlotIsCarvedAndNeverOvercommitted) {
   EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cards"), 3);
 }
 
+TEST(Startd, MatchesAreDeclinedWhileTheirSubmitHostIsOutOfReach) {
+  Desk desk("");
+  desk.claims.link_lost("home");
+  EXPECT_EQ(desk.match(), 1);
+  desk.pass(std::chrono::duration_cast<std::chrono::seconds>(kOfferLife));
+  EXPECT_EQ(desk.match(), 0);
+  desk.claims.link_opened("home", desk.now);
+  EXPECT_EQ(desk.match(), 1);
+}
+
 TEST(Startd, AJobGetsTheLeastThatItsRequirementsAccept) {
   Desk desk("");
   EXPECT_EQ(desk.match("RequestMemory = 100\nRequirements = TARGET.Memory > 3000\n", 2), 1);
