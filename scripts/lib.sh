@@ -44,6 +44,11 @@ debian_release() {
   sed -n 's/^VERSION_ID="\{0,1\}\([0-9]*\).*/\1/p' /etc/os-release
 }
 
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt expands these.
+  apt-get indextargets --format '$(REPO_URI) $(LABEL)' | awk '$2 == "Debian" && NF == 2 && !seen++ {print $1}'
+}
+
 # Installs those of the given Debian packages that are missing.
 install_packages() {
   local installed package missing=() log
@@ -91,7 +96,7 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev clang-tidy-19 clang-format-19 shellcheck python3 flake8 mypy \
-    xvfb xdotool dbus-daemon iproute2 nftables
+    xvfb xdotool dbus-daemon iproute2 nftables dpkg-dev procps
   # What the standard universe's tests run, beside the C and C++ compilers.
   install_packages gfortran default-jdk-headless python3-numpy make xz-utils
 }
@@ -104,4 +109,12 @@ build_preset() {
     fail "CMake could not configure the $1 build" "mend what it reports above, or remove $2 and try again"
   }
   NINJA_STATUS='[%p, %f of %t steps, %e s] ' cmake --build --preset "$1" --parallel "$(nproc)"
+}
+
+# finished_build CALLER FOLDER: the whole path of a build that was named from the folder CALLER.
+finished_build() {
+  local build
+  build=$(cd "$1" && realpath -m -- "$2")
+  [[ -x $build/bin/gleaner ]] || fail "there is no $build/bin/gleaner" "run $0 with no argument"
+  echo "$build"
 }
