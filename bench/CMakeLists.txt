@@ -1,6 +1,9 @@
-# As a user's own program would be: optimised, and without sanitizers.
-add_executable(workload workload.cpp)
-set_target_properties(workload PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-target_compile_options(workload PRIVATE -O2 -fno-sanitize=all)
-target_link_options(workload PRIVATE -fno-sanitize=all)
+# As a user's own programs would be: optimised, and without sanitizers.
+foreach(program stopwatch workload)
+  add_executable(${program} ${program}.cpp)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  target_compile_options(${program} PRIVATE -O2 -fno-sanitize=all)
+  target_link_options(${program} PRIVATE -fno-sanitize=all)
+endforeach()
+target_link_options(stopwatch PRIVATE -static)
 target_link_libraries(workload PRIVATE OpenSSL::SSL)

@@ -1,6 +1,7 @@
 // The work that bench/standard times, in a job and outside one. It uses nothing of Gleaner's.
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,7 +23,6 @@ constexpr const char* kUsage = R"(Usage: workload COMMAND. All but `hold` print 
   read FILE, write FILE MIB                  a file, from start to end
   tls-read FILE, tls-write FILE MIB          the same, through TLS to a second process on loopback
   tls-copy FROM TO                           both
-  run PROGRAM...                             runs it
   hold MIB                                   keeps random memory; the files `change` and `finish` tell it what to do
 )";
 constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
@@ -89,11 +89,12 @@ void await_child() {
   require(::wait(&status) > 0 && status == 0, "a child failed");
 }
 
-// With the cipher that Gleaner uses, and a key that both sides know.
+// With the cipher and the options that Gleaner uses, and a key that both sides know.
 SSL* secure(int socket, int (*shake_hands)(SSL*)) {
   SSL_CTX* const context = SSL_CTX_new(TLS_method());
   SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256");
   SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_read_ahead(context, 1);
   SSL_CTX_set_psk_client_callback(context, [](SSL*, const char*, char* name, unsigned, unsigned char* key, unsigned) {
     std::memcpy(name, "a", 2);
     std::memset(key, 1, 32);
@@ -120,17 +121,14 @@ void through_tls(const std::function<void(Channel)>& send, const std::function<v
     const int socket = ::socket(AF_INET, SOCK_STREAM, 0);
     require(::connect(socket, generic, length) == 0, "connect");
     SSL* const tls = secure(socket, SSL_connect);
+    const int on = 1;
+    ::setsockopt(socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
     send([tls](char* bytes, std::size_t size) { return SSL_write(tls, bytes, static_cast<int>(size)); });
     SSL_shutdown(tls);
     ::_exit(0);
   }
   SSL* const tls = secure(::accept(listener, nullptr, nullptr), SSL_accept);
   receive([tls](char* bytes, std::size_t size) { return SSL_read(tls, bytes, static_cast<int>(size)); });
-  await_child();
-}
-
-void run(char** words) {
-  if (::fork() == 0) require(::execv(words[0], words) == 0, words[0]);
   await_child();
 }
 
@@ -166,8 +164,6 @@ bool carry_out(const std::string& command, int count, char** words) {
   } else if (command == "tls-copy" && count == 2) {
     through_tls([&](const Channel& to) { read_file(words[0], to); },
                 [&](const Channel& from) { write_file(from, words[1]); });
-  } else if (command == "run" && count > 0) {
-    run(words);
   } else if (command == "hold" && count == 1) {
     hold(number(0));
     std::exit(0);

@@ -15,7 +15,8 @@ constexpr int kCompressionLevel = 1;  // A job is waiting, and so may be the own
 constexpr int kMaxChunksInRequest = 256;
 
 Result<std::string> open_chunk(const pb::ChunkName& name, std::string data) {
-  if (data.size() != name.size() || (name.digest().size() != kChecksumBytes && sha256(data) != name.digest())) {
+  const bool is_proven_later = name.plain() && name.digest().size() == kChecksumBytes;
+  if (data.size() != name.size() || (!is_proven_later && sha256(data) != name.digest())) {
     return changed_chunk(name);
   }
   if (name.plain()) return data;
@@ -82,7 +83,7 @@ Result<pb::ChunkName> ChunkSender::send(std::string content, Naming naming) {
   if (!name.plain()) {
     TRY_ASSIGN(content, compress(content));
   }
-  name.set_digest(naming == Naming::digest ? sha256(content) : checksum(content));
+  name.set_digest(naming == Naming::checksum_if_plain && name.plain() ? checksum(content) : sha256(content));
   name.set_size(content.size());
   pb::Chunk& chunk = *batch_.mutable_put()->add_chunks();
   chunk.set_digest(name.digest());

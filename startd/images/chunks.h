@@ -40,8 +40,9 @@ class ChunkSender {
  public:
   explicit ChunkSender(wire::ShadowCalls& shadow);
 
-  // A chunk that is named by its checksum needs some other proof when it comes back.
-  enum class Naming { digest, checksum };
+  // A chunk that is named by its checksum needs some other proof when it comes back. A compressed one always gets a
+  // digest, so that root decompresses nothing that a user could have written.
+  enum class Naming { digest, checksum_if_plain };
   // `content` is at most kPackBytes.
   Result<pb::ChunkName> send(std::string content, Naming naming = Naming::digest);
   Status flush();

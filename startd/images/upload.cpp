@@ -187,7 +187,8 @@ class Uploader {
     if (open_pages_.empty()) return {};
     pb::Pack& name = packs_.back().name;
     TRY_ASSIGN(*name.mutable_hashes(), sender_.send(std::exchange(open_hashes_, {})));
-    TRY_ASSIGN(*name.mutable_pages(), sender_.send(std::exchange(open_pages_, {}), ChunkSender::Naming::checksum));
+    TRY_ASSIGN(*name.mutable_pages(),
+               sender_.send(std::exchange(open_pages_, {}), ChunkSender::Naming::checksum_if_plain));
     return {};
   }
 
