@@ -183,6 +183,8 @@ void Claims::start(Claim& claim, const pb::Start& start, Now now) {
   claim.run = run;
   claim.lease = std::chrono::seconds(start.lease_seconds());
   claim.lease_start = claim.last_ended;  // This answers our offer, or our report of the last run's end.
+  // It was so long on its way that the job may be running elsewhere by now.
+  if (now.boot >= lease_end(claim)) return advance(now);
   auto job = classad::decode(start.job_ad());
   claim.job = job ? std::move(*job) : classad::ClassAd();
   if (const auto objection = objection_to(claim)) {
@@ -282,6 +284,11 @@ void Claims::drop(Claim& claim, Now now) {
   make_way(id, freed, now);
 }
 
+Time Claims::lease_end(const Claim& claim) const {
+  const Time renewed = schedds_.at(claim.schedd).renewed;
+  return (claim.run.number == 0 ? claim.lease_start : std::max(claim.lease_start, renewed)) + claim.lease;
+}
+
 void Claims::advance(Now now) {
   const classad::FixedTime fixed(now.wall);
   dismiss_successors([this](const Successor& successor) { return !may_succeed(successor); });
@@ -293,8 +300,7 @@ void Claims::advance(Now now) {
     Schedd& schedd = schedds_.at(claim.schedd);
     schedd.last_needed = now.boot;
     if (claim.dropped) continue;
-    const Time since = claim.run.number == 0 ? claim.lease_start : std::max(claim.lease_start, schedd.renewed);
-    if (now.boot >= since + claim.lease) {
+    if (now.boot >= lease_end(claim)) {
       to_resume.insert(claim.schedd);
       if (claim.unsent_offer) schedd.out_of_reach = true;
       drop(claim, now);

@@ -168,6 +168,7 @@ class Claims {
   }
   void ended(Claim& claim, pb::Report report, Now now);
   void drop(Claim& claim, Now now);
+  Time lease_end(const Claim& claim) const;
 
   void begin_tenancy(Claim& claim, Now now);
   void end_tenancy(Claim& claim, Now now);

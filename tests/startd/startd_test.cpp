@@ -133,6 +133,15 @@ TEST(Startd, ALeaseIsCountedFromWhenTheEchoedRenewalWasSent) {
   EXPECT_THAT(desk.reports, IsEmpty());
 }
 
+TEST(Startd, AStartThatComesAfterItsLeaseStartsNothing) {
+  Desk desk("");
+  desk.match();
+  desk.pass(10s);
+  desk.start("", 10);
+  EXPECT_EQ(desk.started, 0);
+  EXPECT_TRUE(desk.claims.empty());
+}
+
 TEST(Startd, AStandardJobIsCheckpointedForUnderAFiftiethOfItsTime) {
   Desk desk("");
   desk.match();
