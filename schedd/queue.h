@@ -90,6 +90,7 @@ class Queue {
 
   // In queue_review.cpp.
   bool has_backlog() const { return !unreviewed_.empty() || !hungry_clusters_.empty(); }
+  void follow_wall_clock();
   void want_review(Job& job);
   void review(Job& job);
   void enforce(Job& job, const Verdict& verdict);
@@ -113,6 +114,7 @@ class Queue {
   std::deque<JobId> unreviewed_;
   std::set<std::int32_t> hungry_clusters_;
   std::set<std::pair<UnixTime, JobId>> wakeups_;
+  std::optional<UnixTime> booted_;  // As the wall clock last had it.
 };
 
 }  // namespace gleaner::schedd

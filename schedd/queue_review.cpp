@@ -32,8 +32,20 @@ void Queue::review_all() {
   for (auto& [id, job] : jobs_) want_review(job);
 }
 
+// Wakeups are by the wall clock. When that is set back an hour, a pause of seconds must not last the hour.
+void Queue::follow_wall_clock() {
+  const UnixTime booted = context_.now.wall - whole_seconds(context_.now.boot.time_since_epoch());
+  const std::int64_t set_back = std::exchange(booted_, booted).value_or(booted) - booted;
+  if (set_back <= 1) return;  // The two clocks' seconds begin at different moments.
+  for (auto& [id, job] : jobs_) {
+    job.not_before = std::max<UnixTime>(job.not_before - set_back, 0);
+    if (job.wakeup != 0) want_review(job);
+  }
+}
+
 void Queue::review() {
   const classad::FixedTime fixed(context_.now.wall);
+  follow_wall_clock();
   for (auto due = wakeups_.begin(); due != wakeups_.end() && due->first <= context_.now.wall; ++due) {
     want_review(jobs_.at(due->second));
   }

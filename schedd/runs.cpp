@@ -40,6 +40,10 @@ void refuse_outputs(pb::RunEnd& end, const std::string& reason, int error_number
   end.set_reason(bounded(reason));
 }
 
+bool is_clean(const pb::StoredRun& run) {
+  return !run.lost() && (run.end().kind() == pb::RunEnd::EXITED || run.end().kind() == pb::RunEnd::REFUSED);
+}
+
 classad::ClassAd overlay_of(const Job& job) {
   auto overlay = classad::decode(job.run->overlay());
   return overlay ? std::move(*overlay) : classad::ClassAd();
@@ -106,6 +110,7 @@ void Runs::report(Job& job, const pb::Report& report) {
     case pb::Report::kCheckpointed:
       return checkpointed(job, report.checkpointed());
     case pb::Report::kTransfer:
+      if (report.transfer() == pb::Report::OUTPUT_STARTED) job.run->set_staging(true);
       if (!pb::Report::Transfer_IsValid(report.transfer()) || job.run->abandoned()) return;
       job.ad.erase(kBytesTransferred);
       job.ad.set(attr::kTransferringInput, report.transfer() == pb::Report::INPUT_STARTED);
@@ -220,7 +225,9 @@ void Runs::ended(Job& job, const pb::RunEnd& end, bool lost) {
   }
   if (run.claim() == 0) return conclude(job);
   send_settle(job, false);
-  if (!run.lost() && run.end().staged_outputs().empty()) conclude(job);
+  // Once the run is forgotten nobody would delete what it has left half sent, should the shadow die first.
+  const bool left_files = run.lost() || !run.end().staged_outputs().empty() || (run.staging() && !is_clean(run));
+  if (!left_files) conclude(job);
 }
 
 void Runs::send_settle(const Job& job, bool with_ad) {
@@ -229,7 +236,7 @@ void Runs::send_settle(const Job& job, bool with_ad) {
   wire::to_wire(job.run_id(), settle.mutable_run());
   if (with_ad) settle.set_job_ad(ad_for_run(job));
   settle.set_staged_outputs(run.end().staged_outputs());
-  settle.set_clean(!run.lost() && (run.end().kind() == pb::RunEnd::EXITED || run.end().kind() == pb::RunEnd::REFUSED));
+  settle.set_clean(is_clean(run));
 }
 
 void Runs::settled(Job& job, const pb::Settled& settled) {

@@ -345,6 +345,37 @@ TEST_F(Schedd, FailingRunsBackOffAndPreferAnotherMachine) {
   EXPECT_LT(demands.begin()->second.get_real("Rank", &there), 0);
 }
 
+TEST_F(Schedd, SettingTheWallClockBackDelaysNeitherARetryNorPolicy) {
+  submit();
+  for (std::uint32_t run = 1; run <= 3; ++run) {
+    offer(run);
+    say(report_of({kFirst, run}, end(pb::RunEnd::FAILED), run));
+  }
+  submit(fmt::format("Requirements = false\nPeriodicRemove = time() < {}", context().now.wall - 60));
+  context().now.wall -= 3600;
+  turn();
+  EXPECT_THAT(history(), ElementsAre("2.0"));
+  EXPECT_THAT(demands, IsEmpty());
+  pass(2s);
+  turn();
+  EXPECT_EQ(demands.size(), 1);
+}
+
+TEST_F(Schedd, ARunCutShortWhileSendingOutputIsRememberedUntilThatIsDeleted) {
+  submit();
+  start_first();
+  pb::Report sending;
+  sending.set_transfer(pb::Report::OUTPUT_STARTED);
+  say(report_of({kFirst, 1}, sending));
+  say(report_of({kFirst, 1}, end(pb::RunEnd::EVICTED)));
+  restart();
+  const std::vector<pb::ToShadow> repeated = settles(turn());
+  ASSERT_EQ(repeated.size(), 1);
+  EXPECT_FALSE(repeated[0].settle().clean());
+  settle({kFirst, 1});
+  EXPECT_EQ(started(offer(8)), "1.0.2");
+}
+
 TEST_F(Schedd, LateMaterializationSurvivesARestart) {
   submit("JobMaterializeLimit = 2", 5);
   ASSERT_OK(act(pb::Act::REMOVE, kFirst));
