@@ -129,6 +129,7 @@ std::vector<const Slot*> Contests::take_needless(const std::unordered_map<std::s
       if (slot->ad().get_string(job::attr::kState) == "Claimed") retiring.push_back(slot);
       --jobs;
     }
+    if (jobs < 0) std::ranges::sort(retiring, {}, &Slot::name);
     for (; jobs < 0 && !retiring.empty(); ++jobs, retiring.pop_back()) {
       released_.insert(retiring.back());
       needless.push_back(retiring.back());

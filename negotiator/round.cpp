@@ -106,7 +106,8 @@ class Player {
     for (Bid& bid : bids_) {
       if (bid.demand->unmatched_jobs() <= 0) continue;
       const double rank = classad::rank(slot.ad(), bid.demand->ad());
-      if (!(rank > highest) || judge(*bid.demand, slot) != &Reasons::suitable) continue;
+      const bool wins_tie = favourite != nullptr && rank == highest && goes_before(*bid.demand, *favourite->demand);
+      if (!(rank > highest || wins_tie) || judge(*bid.demand, slot) != &Reasons::suitable) continue;
       favourite = &bid;
       highest = rank;
     }

@@ -59,6 +59,17 @@ class Matchmaking : public testing::Test {
   Match last_;
 };
 
+TEST_F(Matchmaking, OfTheJobsThatAMachinePrefersEquallyTheFirstInLineGetsIt) {
+  for (int first = 0; first < 8; ++first) {
+    maker_ = Matchmaker();
+    slot("s", "Cpus = 1; Rank = TARGET.Tier");
+    demand("low", "Tier = 0; JobPrio = 9");
+    for (int each = 0; each < 8; ++each)
+      demand(std::to_string(each), fmt::format("Tier = 1; JobPrio = {}", each == first ? 1 : 0));
+    EXPECT_EQ(matches(), fmt::format("{}>s*1", first));
+  }
+}
+
 class Displacing : public Matchmaking {
  protected:
   void piece(const std::string& name, std::string_view text) {
