@@ -1,1 +1,1 @@
-gleaner_library(collector LINK gleaner_wire)
+gleaner_library(collector LINK gleaner_wire gleaner_digest)

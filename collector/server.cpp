@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "classad/codec.h"
+#include "collector/registrar.h"
 #include "collector/relay.h"
 
 namespace gleaner::collector {
@@ -24,7 +25,8 @@ void send_done(wire::Link& link, std::uint64_t id) {
 
 }  // namespace
 
-Server::Server(wire::Loop& loop) : loop_(loop), turns_(loop, [this] { give_turns(); }), expiry_(loop) {}
+Server::Server(wire::Loop& loop, Registrar* registrar)
+    : loop_(loop), registrar_(registrar), turns_(loop, [this] { give_turns(); }), expiry_(loop) {}
 
 void Server::configure(Settings settings) {
   settings_ = std::move(settings);
@@ -46,6 +48,7 @@ void Server::accept(wire::StreamPtr stream, wire::Link::Pings pings) {
   const LinkId id{++last_link_};
   Client& client = clients_[id];
   client.source.link = id;
+  client.address = wire::peer_ip(stream->fd());
   wire::Link::Handlers handlers;
   handlers.opened = [this, id] { opened(id); };
   handlers.frame = [this, &client](const wire::Frame& frame) { receive(client, frame); };
@@ -59,15 +62,22 @@ void Server::accept(wire::StreamPtr stream, wire::Link::Pings pings) {
     close(client.source.link);
   };
   client.link = std::make_unique<wire::Link>(loop_, std::move(stream), std::move(handlers), pings);
+  client.link->set_patience(settings_.patience);
 }
 
 void Server::opened(LinkId id) {
   Client& client = clients_.at(id);
   const wire::Peer& peer = client.source.peer = client.link->peer();
   client.caller = peer.uid ? fmt::format("uid {}", *peer.uid) : "the host " + printable(peer.host);
-  if (++links_by_caller_[client.caller] <= kMaxLinksPerCaller) return;
-  client.link->refuse({fmt::format("{} already has {} links to the collector", client.caller, kMaxLinksPerCaller),
-                       "try again when some have finished"});
+  Status admitted;
+  if (++links_by_caller_[client.caller] > kMaxLinksPerCaller) {
+    admitted = Diagnostic{fmt::format("{} already has {} links to the collector", client.caller, kMaxLinksPerCaller),
+                          "try again when some have finished"};
+  } else if (registrar_ != nullptr && !peer.uid) {
+    admitted = registrar_->arrived(*client.link, client.address);
+  }
+  if (admitted) return;
+  client.link->refuse(admitted.error());
   close(id);
 }
 
@@ -76,6 +86,7 @@ void Server::close(LinkId id) {
   if (found == clients_.end()) return;
   const std::string& caller = found->second.caller;
   if (!caller.empty() && --links_by_caller_[caller] == 0) links_by_caller_.erase(caller);
+  if (registrar_ != nullptr) registrar_->departed(*found->second.link);
   subscribers_.erase(id);
   reading_.erase(id);
   const bool was_workstation = found->second.source.peer.has(Role::workstation);
@@ -92,7 +103,11 @@ void Server::close(LinkId id) {
 void Server::receive(Client& client, const wire::Frame& frame) {
   pb::ToCollector request;
   Status status = frame.channel == wire::Channel::main ? frame.parse(request) : Status();
-  if (status) status = handle(client, request, frame.id);
+  if (registrar_ != nullptr && frame.channel == wire::Channel::enrolment) {
+    status = consult_registrar(client, frame);
+  } else if (status) {
+    status = handle(client, request, frame.id);
+  }
   // Any local user can call, and one who asks without reading must not pile up replies.
   if (client.source.is_tool() && client.link->congested()) client.link->pause();
   if (status) return;
@@ -140,6 +155,18 @@ Status Server::handle(Client& client, pb::ToCollector& request, std::uint64_t id
 
 bool Server::is_administrator(const Client& client) const {
   return client.source.peer.uid && settings_.administrators.contains(*client.source.peer.uid);
+}
+
+Status Server::consult_registrar(Client& client, const wire::Frame& frame) {
+  if (!is_administrator(client)) {
+    return forbidden("only the pool's administrators may see or change its hosts",
+                     "run it on the manager, as root or a user listed in QUEUE_SUPER_USERS");
+  }
+  pb::ToRegistrar request;
+  TRY(frame.parse(request));
+  TRY_ASSIGN(const pb::FromRegistrar answer, registrar_->serve(request));
+  client.link->send(wire::make_frame(answer, wire::Channel::enrolment, frame.id));
+  return {};
 }
 
 // One bad ad doesn't cost the others in its batch their place.

@@ -24,9 +24,12 @@ struct Settings {
   wire::Patience patience;
 };
 
+class Registrar;
+
 class Server {
  public:
-  explicit Server(wire::Loop& loop);
+  // The registrar hears of hosts' links, and serves what administrators send on Channel::enrolment.
+  explicit Server(wire::Loop& loop, Registrar* registrar = nullptr);
 
   void configure(Settings settings);
   void accept(wire::StreamPtr stream, wire::Link::Pings pings);
@@ -42,6 +45,7 @@ class Server {
   struct Client {
     Source source;
     std::string caller;  // For the log and for counting links. Empty until the peer is known.
+    std::string address;
     std::unique_ptr<wire::Link> link;
     std::deque<std::pair<std::uint64_t, Query>> queries;  // With their requests' ids.
     std::optional<Subscription> subscription;
@@ -56,6 +60,7 @@ class Server {
   void receive(Client& client, const wire::Frame& frame);
   Status handle(Client& client, pb::ToCollector& request, std::uint64_t id);
 
+  Status consult_registrar(Client& client, const wire::Frame& frame);
   Status publish(Client& client, pb::AdChanges& changes);
   Status query(Client& client, const pb::AdQuery& request, std::uint64_t id);
   Status subscribe(Client& client, const pb::Subscribe& request, std::uint64_t id);
@@ -77,6 +82,7 @@ class Server {
   bool take_turn(Client& client);
 
   wire::Loop& loop_;
+  Registrar* registrar_;
   Settings settings_;
   Store store_;
   std::uint64_t last_link_ = 0;

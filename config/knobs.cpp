@@ -21,12 +21,16 @@ constexpr Knob kKnobs[] = {
     {"SPOOL", "$(LOCAL_DIR)/spool", "The folder of the queue, the history and checkpoints."},
     {"EXECUTE", "$(LOCAL_DIR)/execute", "The folder of running jobs' sandboxes."},
     {"CREDENTIALS_DIR", "$(LOCAL_DIR)/credentials", "The folder of this machine's key and certificates."},
+    {"AUTHORITY_DIR", "$(CREDENTIALS_DIR)", "On the manager, the folder of the key that signs hosts' certificates."},
+    {"HOST_CERTIFICATE_LIFETIME", "90d", "On the manager, how long a certificate lasts. Hosts renew theirs half-way."},
+    {"MANAGER_USER", "gleaner", "The user that a collector and negotiator started by root become, if it exists."},
     {"MAX_DEFAULT_LOG", "10 * 1024 * 1024", "The size in bytes at which a log becomes `NAME.log.old`."},
     {"ALL_DEBUG", "", "Any value, such as `D_FULLDEBUG`, makes every daemon log in detail."},
 
     // Names and addresses.
     {"CONDOR_HOST", "$(FULL_HOSTNAME)", "The pool's manager."},
     {"COLLECTOR_HOST", "$(CONDOR_HOST)", "The collector's host, with `:PORT` if that is not 9618."},
+    {"MANAGER_ADDRESSES", "", "The manager's addresses that tokens carry, in place of those that it listens on."},
     {"NETWORK_INTERFACE", "*", "The address that a manager or submit host listens on; `*` is all of them."},
     {"SHARED_PORT_PORT", "9618", "The one TCP port that a manager or submit host listens on."},
     {"SUBMIT_ADDRESS", "$(FULL_HOSTNAME):$(SHARED_PORT_PORT)", "The host and port at which workstations reach this submit host."},

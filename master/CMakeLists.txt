@@ -1,4 +1,4 @@
-gleaner_library(master LINK gleaner_wire)
+gleaner_library(master LINK gleaner_wire gleaner_collector)
 
 add_executable(gleanerd main.cpp)
 target_link_libraries(gleanerd PRIVATE gleaner_master gleaner_collector gleaner_negotiator gleaner_schedd gleaner_shadow

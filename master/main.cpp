@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "collector/daemon.h"
+#include "master/host_command.h"
 #include "master/pool_command.h"
 #include "master/supervisor.h"
 #include "negotiator/daemon.h"
@@ -34,9 +35,14 @@ struct Entry {
   int (*run)(wire::Daemon&);
 };
 
+int run_negotiator(wire::Daemon& daemon) {
+  const Status dropped = daemon.give_up_root();
+  return dropped ? negotiator::run(daemon) : wire::Daemon::refuse_to_run(dropped.error());
+}
+
 constexpr Entry kDaemons[] = {
     {"collector", collector::run},
-    {"negotiator", negotiator::run},
+    {"negotiator", run_negotiator},
     {"schedd", schedd::run},
     {"startd", startd::run},
 };
@@ -68,6 +74,7 @@ int dispatch(const std::string& role, const std::vector<std::string>& arguments)
     fmt::print("gleanerd {}\n", version());
     return 0;
   }
+  if (const std::optional<int> status = master::host_command(role, arguments)) return *status;
   if (role == "master" && arguments.empty()) return run_master();
   if (role == "shadow" && arguments.empty()) return shadow::run();
   const bool named = arguments.size() == 2 && arguments[0] == "--local-name";

@@ -1,7 +1,6 @@
 #include "master/pool_command.h"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,9 +12,9 @@
 #include "base/text.h"
 #include "master/family.h"
 #include "master/pool.h"
+#include "master/service.h"
 #include "wire/client.h"
 #include "wire/master_client.h"
-#include "wire/sockets.h"
 
 namespace gleaner::master {
 namespace {
@@ -122,14 +121,7 @@ Result<int> stop(const Arguments& arguments) {
   TRY_ASSIGN(const RunningPool pool, find_pool());
   const Fd master = hold(pool.state.pid());
   if (!master) return system_error("watch the pool's master");
-  pb::ToMaster request;
-  arguments.options.contains("--now") ? request.set_stop_now(true) : request.set_stop(true);
-  const Result<pb::FromMaster> asked = wire::ask_master(pool.config, request);
-  if (!wire::wait_for(master.get(), POLLIN, BootClock::now() + 2s)) {
-    TRY(asked);
-    fmt::print(stderr, "Waiting for jobs to checkpoint or end; `gleaner pool stop --now` kills them.\n");
-    TRY(wire::wait_for(master.get(), POLLIN, BootClock::now() + 24h));
-  }
+  TRY(stop_master(pool.config, master, arguments.options.contains("--now"), "gleaner pool stop --now"));
   fmt::print("The pool has stopped.\n");
   return 0;
 }

@@ -153,7 +153,8 @@ class Supervisor {
       startup_.tcp_listener = std::move(*listener);
     }
     const auto deliver = [this](const wire::Route& route, int socket) -> Status {
-      const Kind kind = route.service == wire::Service::collector ? Kind::collector : Kind::schedd;
+      const bool for_manager = route.service == wire::Service::collector || route.service == wire::Service::enrolment;
+      const Kind kind = for_manager ? Kind::collector : Kind::schedd;
       const Ward* ward = find(kind);
       if (ward == nullptr) return Diagnostic{fmt::format("this host has no {}", name_of(kind))};
       return ward->hand_over(route, socket);

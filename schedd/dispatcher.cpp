@@ -100,6 +100,12 @@ void Dispatcher::link_lost(const std::string& host, const std::string& reason) {
   }
 }
 
+void Dispatcher::revoke(const std::string& host) {
+  const auto found = hosts_.find(host);
+  if (found == hosts_.end()) return;
+  for (const ClaimId id : std::set(found->second.claims)) lose(claims_.at(id), "The workstation was revoked");
+}
+
 void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
   if (find(host, offer.claim()) != nullptr) return;
   pb::Answer answer;

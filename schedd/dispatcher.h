@@ -24,6 +24,8 @@ class Dispatcher {
   // `host` is the name in the workstation's certificate. It can touch only the claims that it offered.
   void handle(const std::string& host, const pb::FromWorkstation& message);
   void link_lost(const std::string& host, const std::string& reason);
+  // Its claims end at once, and with their keys its links to the shadows.
+  void revoke(const std::string& host);
 
   void handle(uid_t user, const pb::FromShadow& message);
   // That user's shadow has died, and the next must be told everything again.

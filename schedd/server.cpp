@@ -9,6 +9,7 @@
 #include "schedd/failed_restores.h"
 #include "schedd/tool_session.h"
 #include "wire/convert.h"
+#include "wire/membership.h"
 
 namespace gleaner::schedd {
 namespace {
@@ -83,6 +84,12 @@ Status Server::start() {
   for (const JobId id : queue_.restore(snapshot))
     log::error("job {} is left out: its stored record is damaged", id.text());
   TRY(dispatcher_.restore(snapshot, boot_id));
+  const auto revoke = [this](const std::set<std::string>& hosts) {
+    enter();
+    for (const std::string& host : hosts) dispatcher_.revoke(host);
+  };
+  revoke(daemon_.credentials().membership().revoked_names());
+  daemon_.credentials().membership().on_revocation(revoke);
   log::info("serving {} jobs and {} claims", queue_.jobs().size(), snapshot.claims.size());
   shadows_.log(std::move(snapshot.events), true);
   shadows_.clear_spools();

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "startd/stored_text.h"
+#include "wire/membership.h"
 #include "wire/startd.pb.h"
 
 namespace gleaner::startd {
@@ -54,6 +55,17 @@ Status Server::start() {
   tick();
   daemon_.serve([this](wire::StreamPtr stream) { accept_local(std::move(stream)); });
   daemon_.on_reconfigure([this] { reconfigure(); });
+  // A revoked submit host's claims end as if it had released them.
+  daemon_.credentials().membership().on_revocation([this](const std::set<std::string>& hosts) {
+    pb::ToWorkstation message;
+    for (const auto& [claim, starter] : starters_) {
+      message.set_release(static_cast<std::uint64_t>(claim));
+      for (const std::string& host : hosts) {
+        if (claims_.belongs_to(claim, host)) claims_.handle(host, message, Now::read());
+      }
+    }
+    flush();
+  });
   daemon_.on_shutdown([this] { shut_down(); });
   return {};
 }

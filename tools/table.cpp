@@ -28,6 +28,11 @@
   TOOL(kAdvertiseTool) \
   TOOL(kRescheduleTool) \
   TOOL(kReconfigTool) \
+  TOOL(kInitTool) \
+  TOOL(kJoinTool) \
+  TOOL(kHostsTool) \
+  TOOL(kStartTool) \
+  TOOL(kStopTool) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \
   TOOL(kConfigValTool) \

@@ -1,13 +1,18 @@
 #include "wire/daemon.h"
 
+#include <grp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 
+#include "base/account.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "wire/membership.h"
 
 namespace gleaner::wire {
 namespace {
@@ -35,17 +40,50 @@ Result<std::unique_ptr<Daemon>> Daemon::start(const config::Scope& scope) {
   }
   TRY_ASSIGN(config::Config config, config::load(scope));
   if (!config.text("ALL_DEBUG").empty()) log::configure(name, log::Level::debug);
-  TRY_ASSIGN(Credentials credentials, Credentials::load(config.text("CREDENTIALS_DIR")));
+  Result<Credentials> credentials = Credentials::load(config.text("CREDENTIALS_DIR"));
+  if (!credentials && credentials.error().code == ENOENT) {
+    return Diagnostic{"this host is in no pool: " + credentials.error().cause,
+                      "make one with `gleaner init`, or enter one with `gleaner join TOKEN`"};
+  }
+  TRY(credentials);
   allow_many_descriptors();
-  return std::unique_ptr<Daemon>(new Daemon(scope, std::move(config), std::move(credentials)));
+  return std::unique_ptr<Daemon>(new Daemon(scope, std::move(config), std::move(*credentials)));
 }
 
 Daemon::Daemon(config::Scope scope, config::Config config, Credentials credentials)
     : scope_(std::move(scope)), config_(std::move(config)), credentials_(std::move(credentials)), ready_(kReadyFd) {
-  for (const int number : {SIGTERM, SIGINT}) {
-    loop_.on_signal(number, [this] { shutdown_ ? shutdown_() : loop_.stop(); });
-  }
+  for (const int number : {SIGTERM, SIGINT}) loop_.on_signal(number, [this] { stop(); });
   loop_.on_signal(SIGHUP, [this] { reconfigure(); });
+  credentials_.membership().on_new_roles([this] {
+    if (!iequals(scope_.subsystem, "STARTD")) return;  // Only it advertises what a role allows.
+    log::warning("this host's roles have changed, so the startd stops, to be started again");
+    loop_.post([this] { stop(); });
+  });
+}
+
+void Daemon::stop() { shutdown_ ? shutdown_() : loop_.stop(); }
+
+Status Daemon::give_up_root(int own_folder) {
+  const std::optional<std::string> name = config_.find("MANAGER_USER");
+  if (!name || ::geteuid() != 0) return {};
+  const Result<Account> user = find_account(*name);
+  if (!user) {
+    log::warning("running as root, as there is no user {}; make it, or see MANAGER_USER", printable(*name));
+    return {};
+  }
+  if (own_folder >= 0 && ::fchown(own_folder, user->uid, user->gid) != 0) {
+    return system_error("give a folder to " + user->name);
+  }
+  const pid_t master = ::getppid();
+  if (::setgroups(user->groups.size(), user->groups.data()) != 0 || ::setresgid(user->gid, user->gid, user->gid) != 0 ||
+      ::setresuid(user->uid, user->uid, user->uid) != 0) {
+    return system_error("become the user " + user->name);
+  }
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  ::prctl(PR_SET_DUMPABLE, 0);         // Its keys are in its memory, and other daemons share its user.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // The change of user cleared it.
+  if (::getppid() != master) return Diagnostic{"the master has gone"};
+  return {};
 }
 
 Result<Address> Daemon::collector_address() const {

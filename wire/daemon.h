@@ -39,6 +39,8 @@ class Daemon {
   // Replaces stopping at once. The daemon stops the loop itself when it has finished.
   void on_shutdown(Callback callback) { shutdown_ = std::move(callback); }
   void ready();
+  // If this is root and MANAGER_USER exists, becomes that user for good. `own_folder`, if open, is given to it.
+  Status give_up_root(int own_folder = -1);
 
   // Logs the problem and gives kExitMisconfigured.
   static int refuse_to_run(const Diagnostic& problem);
@@ -46,6 +48,7 @@ class Daemon {
  private:
   Daemon(config::Scope scope, config::Config config, Credentials credentials);
   void reconfigure();
+  void stop();
 
   Loop loop_;
   config::Scope scope_;

@@ -34,6 +34,7 @@ enum class Channel : std::uint8_t {
   transfer = 5,
   files = 6,
   images = 7,
+  enrolment = 8,
 };
 
 struct Frame {

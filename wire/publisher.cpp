@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "classad/codec.h"
+#include "wire/membership.h"
 
 namespace gleaner::wire {
 namespace {
@@ -42,8 +43,10 @@ std::string_view my_type(pb::AdType type) {
 
 Publisher::Publisher(Loop& loop, Credentials credentials, Address collector, Handlers handlers)
     : handlers_(std::move(handlers)),
+      credentials_(std::move(credentials)),
+      collector_(std::move(collector)),
       flush_(loop, [this] { flush(); }),
-      uplink_(loop, std::move(credentials), {std::move(collector), Service::collector},
+      uplink_(loop, credentials_, {collector_, Service::collector},
               {.frame = [this](const Frame& frame) { receive(frame); },
                .opened = [this] { opened(); },
                .drained = [this] { flush_.request(); }}) {}
@@ -88,14 +91,29 @@ void Publisher::opened() {
 }
 
 void Publisher::receive(const Frame& frame) {
+  if (frame.channel == Channel::enrolment) return credentials_.membership().hear(frame.payload);
   pb::FromCollector message;
   if (const Status parsed = frame.parse(message); !parsed) {
     log::warning("the collector says: {}", one_line(parsed.error()));
   } else if (message.has_done()) {
     if (handlers_.synchronised) handlers_.synchronised();
   } else if (handlers_.message) {
+    if (message.has_match()) use_own_way_to_manager(*message.mutable_match());
     handlers_.message(message);
   }
+}
+
+// A manager may have an address on each of several networks, and its schedd can advertise only one.
+void Publisher::use_own_way_to_manager(pb::Match& match) const {
+  const std::string address = collector_.text();
+  if (!match.demand().ends_with("@" + credentials_.membership().manager()) ||
+      match.demand_ad().find('"' + address + '"') != std::string::npos) {
+    return;
+  }
+  auto demand = classad::decode(match.demand_ad());
+  if (!demand) return;
+  demand->set("ScheddAddress", address);
+  match.set_demand_ad(classad::encode(*demand));
 }
 
 void Publisher::flush() {

@@ -1,5 +1,6 @@
 // wire/publisher.h: keeps a daemon's ads current at the collector, through any number of lost links.
 // Only what changed is sent, and all changes made in one turn of the loop go together.
+// It also passes the collector's news of renewals and revocations to the credentials.
 #pragma once
 
 #include <map>
@@ -35,9 +36,12 @@ class Publisher {
 
   void opened();
   void receive(const Frame& frame);
+  void use_own_way_to_manager(pb::Match& match) const;
   void flush();
 
   Handlers handlers_;
+  Credentials credentials_;
+  Address collector_;
   std::map<Key, Entry> ads_;
   std::set<Key> changed_;
   std::vector<pb::ToCollector> waiting_;

@@ -76,6 +76,20 @@ Result<Fd> connect_to(const addrinfo& address, std::string_view preamble, Time d
   return socket;
 }
 
+std::string ip_of(int socket, decltype(&::getsockname) ask) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  std::array<char, NI_MAXHOST> text{};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  if (ask(socket, generic, &size) != 0 || address.ss_family == AF_UNIX ||
+      ::getnameinfo(generic, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return "";
+  }
+  constexpr std::string_view kMapped = "::ffff:";  // How a listener for both families sees IPv4.
+  const std::string ip = text.data();
+  return ip.starts_with(kMapped) && ip.find('.') != std::string::npos ? ip.substr(kMapped.size()) : ip;
+}
+
 // sockaddr_un holds only 107 bytes, so a longer path goes by way of its open folder.
 struct LocalAddress {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -116,12 +130,12 @@ std::string Address::text() const {
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
 }
 
-Result<Address> parse_address(std::string_view text) {
+Result<Address> parse_address(std::string_view text, std::uint16_t usual_port) {
   const Diagnostic bad{fmt::format("\"{}\" is not an address", printable(text)), "write HOST or HOST:PORT"};
   std::string_view host = trim(text);
   if (host.starts_with('<') && host.ends_with('>')) host = host.substr(1, host.size() - 2);
   host = host.substr(0, host.find('?'));
-  Address address;
+  Address address{.port = usual_port};
   const auto colon = host.rfind(':');
   if (colon != std::string_view::npos && (host.find(':') == colon || host[colon - 1] == ']')) {
     const auto port = parse_int(host.substr(colon + 1));
@@ -146,7 +160,7 @@ Result<Route> decode_preamble(std::string_view bytes) {
   if (bytes.size() == kPreambleBytes && bytes.starts_with(kMagic)) {
     const Route route{static_cast<Service>(bytes[kMagic.size()]),
                       static_cast<uid_t>(read_number(bytes.substr(kMagic.size() + 1)))};
-    if (route.service >= Service::collector && route.service <= Service::shadow) return route;
+    if (route.service >= Service::collector && route.service <= Service::enrolment) return route;
   }
   return Diagnostic{.cause = "the caller does not speak Gleaner's protocol", .code = EPROTO};
 }
@@ -164,6 +178,9 @@ Result<std::uint16_t> port_of(int socket) {
   if (::getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size) != 0) return system_error("find a port");
   return ntohs(address.sin6_port);
 }
+
+std::string own_ip(int socket) { return ip_of(socket, ::getsockname); }
+std::string peer_ip(int socket) { return ip_of(socket, ::getpeername); }
 
 Result<Fd> listen_local(const std::string& path) {
   TRY_ASSIGN(const LocalAddress local, local_address(path));

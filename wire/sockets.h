@@ -24,9 +24,9 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 // HOST, HOST:PORT or [IPV6]:PORT, with or without <> around it.
-Result<Address> parse_address(std::string_view text);
+Result<Address> parse_address(std::string_view text, std::uint16_t usual_port = kDefaultPort);
 
-enum class Service : std::uint8_t { collector = 1, schedd = 2, shadow = 3 };
+enum class Service : std::uint8_t { collector = 1, schedd = 2, shadow = 3, enrolment = 4 };
 
 struct Route {
   Service service = Service::collector;
@@ -41,6 +41,9 @@ Result<Route> decode_preamble(std::string_view bytes);
 // All of these sockets are non-blocking. A Unix socket's path may be of any length.
 Result<Fd> listen_tcp(const Address& address);  // Port 0: any free one. An empty host: every interface.
 Result<std::uint16_t> port_of(int socket);
+// The IP addresses of a connection's two ends. Empty if it has none.
+std::string own_ip(int socket);
+std::string peer_ip(int socket);
 Result<Fd> listen_local(const std::string& path);  // Anyone may connect. Replaces a stale socket.
 Result<Fd> connect_local(const std::string& path);
 // Resolves, connects and sends the preamble. Blocks until the deadline, or until `cancel_fd` is readable.

@@ -1,13 +1,16 @@
-// The TLS streams of wire/stream.h.
+// The TLS streams of wire/stream.h and wire/authority.h.
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 
+#include "wire/authority.h"
 #include "wire/little_endian.h"
+#include "wire/membership.h"
 #include "wire/openssl.h"
 #include "wire/stream.h"
 
@@ -46,7 +49,9 @@ class TlsStream : public Stream {
   Result<Progress> read(std::span<char> buffer) final {
     std::size_t count = 0;
     const int result = SSL_read_ex(tls(), buffer.data(), buffer.size(), &count);
-    return outcome(result, count);
+    Result<Progress> progress = outcome(result, count);
+    TRY(may_read());
+    return progress;
   }
 
   Result<Progress> write(std::string_view bytes) final {
@@ -67,6 +72,7 @@ class TlsStream : public Stream {
   SSL* tls() const { return tls_.get(); }
   // After the handshake: who the peer is, or why it won't do.
   virtual Result<Peer> identify() = 0;
+  virtual Status may_read() const { return {}; }
 
  private:
   Result<Progress> write_record(std::string_view bytes) {
@@ -91,12 +97,15 @@ class TlsStream : public Stream {
       default:
         break;
     }
-    Diagnostic problem = openssl_error("make a secure link");
-    if (const long verdict = SSL_get_verify_result(tls()); verdict != X509_V_OK) {
-      problem.cause = fmt::format("the peer's certificate is refused: {}", X509_verify_cert_error_string(verdict));
-      problem.remedy = "both hosts need credentials from the same pool";
-    }
-    return problem;
+    const int reason = ERR_GET_REASON(ERR_peek_error());
+    const Diagnostic problem = openssl_error("make a secure link");
+    if (reason == SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED) return own_revocation();
+    const long verdict = SSL_get_verify_result(tls());
+    if (verdict == X509_V_OK) return problem;
+    return Diagnostic{
+        .cause = fmt::format("the peer's certificate is refused: {}", X509_verify_cert_error_string(verdict)),
+        .remedy = "both hosts need credentials from the same pool",
+        .code = EKEYREJECTED};
   }
 
   Fd socket_;
@@ -107,9 +116,37 @@ class TlsStream : public Stream {
 class HostStream final : public TlsStream {
  public:
   HostStream(Fd socket, const Credentials& credentials, Side side, std::optional<Role> role, std::string host)
-      : TlsStream(std::move(socket), credentials.keys().tls.get(), side), role_(role), host_(std::move(host)) {}
+      : TlsStream(std::move(socket), credentials.keys().tls.get(), side),
+        credentials_(credentials),
+        role_(role),
+        host_(std::move(host)) {
+    if (const auto renewed = credentials.membership().renewed_certificate()) {
+      SSL_use_certificate(tls(), from_der(*renewed).get());
+    }
+    SSL_set_verify(tls(), SSL_get_verify_mode(tls()), check_standing);
+  }
+  ~HostStream() override { credentials_.membership().forget_link(fd()); }
 
  private:
+  // Refusing here, and not in identify(), sends the peer an alert that says why.
+  static int check_standing(int good, X509_STORE_CTX* chain) {
+    if (good != 1 || X509_STORE_CTX_get_error_depth(chain) != 0) return good;
+    const auto* link = static_cast<SSL*>(X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx()));
+    const auto& self = static_cast<HostStream&>(*static_cast<TlsStream*>(SSL_get_app_data(link)));
+    const Membership& membership = self.credentials_.membership();
+    const Peer peer = peer_of(X509_STORE_CTX_get_current_cert(chain));
+    const bool revoked = membership.is_revoked(peer);
+    // Only callers are held to their certificates' ends: one who can't reach the manager can't renew.
+    if (!revoked && (SSL_is_server(link) == 0 || !membership.has_ended(peer))) return 1;
+    X509_STORE_CTX_set_error(chain, revoked ? X509_V_ERR_CERT_REVOKED : X509_V_ERR_CERT_HAS_EXPIRED);
+    return 0;
+  }
+
+  Status may_read() const override {
+    if (!cut_) return {};
+    return Diagnostic{.cause = peer().host + " was revoked", .code = EKEYREVOKED};
+  }
+
   Result<Peer> identify() override {
     X509* certificate = SSL_get0_peer_certificate(tls());
     if (certificate == nullptr) return Diagnostic{.cause = "the peer has no certificate", .code = EACCES};
@@ -119,11 +156,64 @@ class HostStream final : public TlsStream {
                         .remedy = "check the address",
                         .code = EACCES};
     }
+    credentials_.membership().watch_link(fd(), peer, cut_);
     return peer;
   }
 
+  Credentials credentials_;
   std::optional<Role> role_;
   std::string host_;
+  std::atomic<bool> cut_ = false;
+};
+
+// The manager's side of a join. Any certificate will do: it shows only that the caller holds its key.
+class WelcomeStream final : public TlsStream {
+ public:
+  WelcomeStream(Fd socket, const Credentials& credentials)
+      : TlsStream(std::move(socket), credentials.keys().tls.get(), Side::server) {
+    SSL_add1_chain_cert(tls(), credentials.keys().authority.get());
+    SSL_set_max_cert_list(tls(), kMaxJoinBytes);
+    SSL_set_verify(tls(), SSL_get_verify_mode(tls()), [](int, X509_STORE_CTX*) { return 1; });
+  }
+
+ private:
+  Result<Peer> identify() override {
+    Peer peer{.key = peer_of(SSL_get0_peer_certificate(tls())).key};
+    if (peer.key.empty()) return Diagnostic{.cause = "the caller's key is not an Ed25519 key", .code = EACCES};
+    return peer;
+  }
+
+  Status may_read() const override {
+    if (BIO_number_read(SSL_get_rbio(tls())) <= kMaxJoinBytes) return {};
+    return Diagnostic{.cause = fmt::format("the caller sent over {} bytes", kMaxJoinBytes), .code = EMSGSIZE};
+  }
+};
+
+// The newcomer's side. Nothing can be sent on it before identify() is content.
+class NewcomerStream final : public TlsStream {
+ public:
+  NewcomerStream(Fd socket, const Identity& own, std::string fingerprint)
+      : TlsStream(std::move(socket), new_tls_context().get(), Side::client), fingerprint_(std::move(fingerprint)) {
+    SSL_use_certificate(tls(), own.certificate.get());
+    SSL_use_PrivateKey(tls(), own.key.get());
+    SSL_set_verify(tls(), SSL_VERIFY_PEER, [](int, X509_STORE_CTX* chain) {
+      X509_STORE_CTX_set_error(chain, X509_V_OK);
+      return 1;
+    });
+  }
+
+ private:
+  Result<Peer> identify() override {
+    const STACK_OF(X509)* chain = SSL_get_peer_cert_chain(tls());
+    if (sk_X509_num(chain) == 2 && fingerprint_of(sk_X509_value(chain, 1)) == fingerprint_ &&
+        is_issued_by(sk_X509_value(chain, 0), sk_X509_value(chain, 1))) {
+      if (Peer peer = peer_of(sk_X509_value(chain, 0)); peer.has(Role::manager)) return peer;
+    }
+    return Diagnostic{.cause = "what answers there is not the manager that made the token, so it was told nothing",
+                      .code = EKEYREJECTED};
+  }
+
+  std::string fingerprint_;
 };
 
 class ClaimStream final : public TlsStream {
@@ -202,6 +292,8 @@ TlsContext new_tls_context() {
     return nullptr;
   }
   SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  // Hosts' clocks need not agree, so dates are for Membership to judge.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls), X509_V_FLAG_NO_CHECK_TIME);
   SSL_CTX_set_read_ahead(tls, 1);  // One read for a record, and not two. Links poll only once a read gives nothing.
   SSL_CTX_set_num_tickets(tls, 0);
   SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
@@ -218,6 +310,14 @@ StreamPtr host_server_stream(Fd socket, const Credentials& credentials) {
 
 StreamPtr host_client_stream(Fd socket, const Credentials& credentials, Role role, const std::string& host) {
   return std::make_unique<HostStream>(std::move(socket), credentials, TlsStream::Side::client, role, host);
+}
+
+StreamPtr welcome_stream(Fd socket, const Credentials& credentials) {
+  return std::make_unique<WelcomeStream>(std::move(socket), credentials);
+}
+
+StreamPtr Newcomer::stream(Fd socket, const std::string& fingerprint) const {
+  return std::make_unique<NewcomerStream>(std::move(socket), *identity_, fingerprint);
 }
 
 StreamPtr claim_server_stream(Fd socket, ClaimKeyLookup find_key) {
