@@ -9,9 +9,11 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "collector/daemon.h"
+#include "master/doctor/doctor.h"
 #include "master/host_command.h"
 #include "master/pool_command.h"
 #include "master/supervisor.h"
+#include "master/systemd.h"
 #include "negotiator/daemon.h"
 #include "schedd/daemon.h"
 #include "shadow/daemon.h"
@@ -48,10 +50,15 @@ constexpr Entry kDaemons[] = {
 };
 
 int run_master() {
-  const Status outcome = master::supervise({});
+  const Status outcome = master::supervise({.is_service = true});
   if (outcome) return 0;
   fmt::print(stderr, "{}\n", render(outcome.error()));
   return wire::kExitMisconfigured;
+}
+
+int run_cgroup_keeper(const std::string& environment_file) {
+  fmt::print(stderr, "{}\n", render(master::keep_job_cgroup(environment_file)));
+  return 1;
 }
 
 int run_daemon(const Entry& entry, const std::string& local_name) {
@@ -76,6 +83,8 @@ int dispatch(const std::string& role, const std::vector<std::string>& arguments)
   }
   if (const std::optional<int> status = master::host_command(role, arguments)) return *status;
   if (role == "master" && arguments.empty()) return run_master();
+  if (role == "doctor" && arguments.empty()) return doctor::run();
+  if (role == "keep-job-cgroup" && arguments.size() == 1) return run_cgroup_keeper(arguments[0]);
   if (role == "shadow" && arguments.empty()) return shadow::run();
   const bool named = arguments.size() == 2 && arguments[0] == "--local-name";
   const Entry* entry = std::ranges::find(kDaemons, role, &Entry::name);

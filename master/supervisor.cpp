@@ -20,6 +20,7 @@
 #include "master/control.h"
 #include "master/family.h"
 #include "master/router.h"
+#include "master/systemd.h"
 #include "master/ward.h"
 #include "wire/client.h"
 
@@ -89,6 +90,21 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+Status open_own_log(const config::Config& config) {
+  TRY_ASSIGN(const std::int64_t limit, config.integer("MAX_DEFAULT_LOG"));
+  TRY_ASSIGN(const LogFile log, LogFile::open(join_path(config.text("LOG"), "master.log"), limit));
+  ::dup2(log.fd(), STDERR_FILENO);
+  return {};
+}
+
+// If that is where it writes, whoever opened it. The log is set aside once it has passed its limit.
+void turn_over_own_log(const config::Config& config) {
+  struct stat written{}, named{};
+  if (::fstat(STDERR_FILENO, &written) != 0) return;
+  if (::stat(join_path(config.text("LOG"), "master.log").c_str(), &named) != 0) return;
+  if (written.st_dev == named.st_dev && written.st_ino == named.st_ino) static_cast<void>(open_own_log(config));
+}
+
 class Supervisor {
  public:
   Supervisor(config::Config config, Startup startup) : config_(std::move(config)), startup_(std::move(startup)) {}
@@ -98,6 +114,7 @@ class Supervisor {
     catch_signals();
     if (startup_.ready) start_deadline_.after(kTimeToStart, [this] { give_up_waiting(); });
     for (Ward& ward : wards_) ward.start();
+    if (startup_.is_service) tell_systemd_ready();
     loop_.run();
     hold_back_signals();  // Nothing may cut the clearing up short.
     ::unlink(wire::socket_path(config_, "master").c_str());
@@ -166,7 +183,10 @@ class Supervisor {
   void catch_signals() {
     loop_.on_signal(SIGCHLD, [this] { reap(); });
     loop_.on_signal(SIGQUIT, [this] { stop_now(); });
-    for (const int number : {SIGTERM, SIGINT}) loop_.on_signal(number, [this] { stopping_ ? stop_now() : stop(); });
+    // The first is gentle even during a stop: `gleaner stop` has systemd send one as well.
+    for (const int number : {SIGTERM, SIGINT}) {
+      loop_.on_signal(number, [this] { std::exchange(signalled_, true) ? stop_now() : stop(); });
+    }
     loop_.on_signal(SIGHUP, [this] {
       if (const Status done = reconfigure(); !done) log::warning("not reconfigured: {}", render(done.error()));
     });
@@ -190,6 +210,8 @@ class Supervisor {
   }
 
   void review() {
+    turn_over_own_log(config_);
+    if (startup_.is_service) tell_systemd_state(state());
     if (stopping_) {
       stop_next();
       return;
@@ -237,6 +259,7 @@ class Supervisor {
     if (const auto vacate = config_.seconds("MachineMaxVacateTime"); first->kind() == Kind::startd) {
       patience += vacate ? *vacate : 10min;  // It may depend on the job.
     }
+    if (startup_.is_service) tell_systemd_stopping(patience);
     for (Ward& ward : wards_) {
       if (ward.kind() == first->kind()) ward.stop(patience);
     }
@@ -254,6 +277,7 @@ class Supervisor {
     if (wanted != wanted_) log::warning("the new DAEMON_LIST will take effect when the master next starts");
     config_ = std::move(config);
     log::info("reconfiguring");
+    review_.request();
     for (Ward& ward : wards_) ward.reconfigure();
     return {};
   }
@@ -288,6 +312,10 @@ class Supervisor {
       case pb::ToMaster::BODY_NOT_SET:
         return Diagnostic{"the master does not know that request", "use tools of the master's version"};
     }
+    return state();
+  }
+
+  pb::FromMaster state() const {
     pb::FromMaster reply;
     reply.set_pid(::getpid());
     for (const Ward& ward : wards_) *reply.add_daemons() = ward.describe();
@@ -344,7 +372,7 @@ class Supervisor {
   std::list<Ward> wards_;
   std::optional<Router> router_;
   std::optional<Control> control_;
-  bool stopping_ = false;
+  bool stopping_ = false, signalled_ = false;
   Status outcome_;
 };
 
@@ -356,13 +384,6 @@ Result<Fd> claim_run_dir(const std::string& run_dir) {
     return Diagnostic{"another master is running in " + run_dir, "stop it, or give this one its own LOCAL_DIR"};
   }
   return lock;
-}
-
-Status open_own_log(const config::Config& config) {
-  TRY_ASSIGN(const std::int64_t limit, config.integer("MAX_DEFAULT_LOG"));
-  TRY_ASSIGN(const LogFile log, LogFile::open(join_path(config.text("LOG"), "master.log"), limit));
-  ::dup2(log.fd(), STDERR_FILENO);
-  return {};
 }
 
 }  // namespace

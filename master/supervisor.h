@@ -16,6 +16,7 @@ struct Startup {
   bool log_to_file = false;
   // Called once every daemon serves. With this set, a daemon that fails before then ends the master.
   std::function<void()> ready;
+  bool is_service = false;  // systemd is kept informed, if it asks to be.
 };
 
 // Until supervise() is ready to act on them. It returns with them held back again.

@@ -33,6 +33,7 @@
   TOOL(kHostsTool) \
   TOOL(kStartTool) \
   TOOL(kStopTool) \
+  TOOL(kDoctorTool) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \
   TOOL(kConfigValTool) \

@@ -1,0 +1,1 @@
+gleaner_library(doctor LINK gleaner_master gleaner_startd)

@@ -1,0 +1,1 @@
+gleaner_test(doctor LINK gleaner_test_hosts)
