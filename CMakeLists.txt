@@ -19,6 +19,8 @@ if(NOT PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build AND NOT EXISTS ${
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/build/criu ${PROJECT_BINARY_DIR}/criu SYMBOLIC)
 endif()
 
+include(cmake/Install.cmake)
+
 if(GLEANER_FUZZ)
   add_subdirectory(fuzz)
 else()

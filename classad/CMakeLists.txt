@@ -1,7 +1,7 @@
 # This folder needs no other, so that it can be built and installed alone: cmake -S classad -B build/classad
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.25)
-  project(GleanerClassAd LANGUAGES CXX)
+  project(GleanerClassAd VERSION 0.1.0 LANGUAGES CXX)
   add_custom_target(generated_sources)
 endif()
 
@@ -46,7 +46,14 @@ target_include_directories(gleaner_classad PUBLIC ${root})
 target_include_directories(gleaner_classad SYSTEM PRIVATE ${generated} ${ANTLR4_INCLUDE})
 target_link_libraries(gleaner_classad PRIVATE ${runtime} PkgConfig::pcre2 nlohmann_json::nlohmann_json)
 
-if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
-  install(TARGETS gleaner_classad)
-  install(FILES bounds.h classad.h codec.h expr.h match.h name.h parse.h print.h value.h DESTINATION include/classad)
-endif()
+# For find_package(GleanerClassAd). All has a folder of its own, as HTCondor has an include/classad too.
+set(home lib/gleaner-classad)
+set(package lib/cmake/GleanerClassAd)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(GleanerClassAdConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS gleaner_classad ARCHIVE DESTINATION ${home} COMPONENT classad)
+install(FILES ${runtime} DESTINATION ${home} COMPONENT classad)
+install(FILES bounds.h classad.h codec.h expr.h match.h name.h parse.h print.h value.h
+        DESTINATION include/gleaner/classad COMPONENT classad)
+install(FILES GleanerClassAdConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/GleanerClassAdConfigVersion.cmake
+        DESTINATION ${package} COMPONENT classad)

@@ -1,4 +1,4 @@
-// The entry points of fmt, compiled into `gleaner` because distributions ship only its shared library.
+// The entry points of fmt, compiled into the programs because distributions ship only its shared library.
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
@@ -7,5 +7,6 @@ namespace gleaner::tools {
 // Taking a function's address makes the compiler emit it, and the rest of the program then links to that copy.
 extern std::string (*const kFormat)(fmt::string_view, fmt::format_args) = &fmt::vformat;
 extern void (*const kPrint)(std::FILE*, fmt::string_view, fmt::format_args) = &fmt::vprint;
+extern void (*const kPrintOut)(fmt::string_view, fmt::format_args) = &fmt::vprint;
 
 }  // namespace gleaner::tools
