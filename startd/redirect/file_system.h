@@ -43,7 +43,8 @@ class FileSystem {
     std::optional<gid_t> group;
   };
 
-  FileSystem(FilesLink& link, const RedirectOptions& options) : link_(link), options_(options), listings_(link, options.cache->trails(), options.cache_scope) {}
+  FileSystem(FilesLink& link, const RedirectOptions& options)
+      : link_(link), options_(options), listings_(link, options.cache->trails(), options.cache_scope) {}
 
   Result<Entry> look_up(const Node::Name& name);
   void forget(NodeId id, std::uint64_t lookups) { nodes_.release(id, lookups); }
