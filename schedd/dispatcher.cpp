@@ -183,7 +183,9 @@ void Dispatcher::judge_workstation(const Claim& claim, Job& job, const pb::RunEn
                                                        : end.reason().substr(0, kLongestReason)};
   const std::chrono::seconds pause(std::min<std::int64_t>(context_.settings.failing_machine_pause_seconds, 86'400));
   const auto why = black_holes_.ended(claim.place(), ending, pause, context_.now.boot);
-  if (why) queue_.log(job, [&] { return job::note_event(job.id, context_.now.wall, *why); });
+  if (!why) return;
+  warnings_.push_back(fmt::format("for {}'s jobs, {}", job.cluster->owner, *why));
+  queue_.log(job, [&] { return job::note_event(job.id, context_.now.wall, *why); });
 }
 
 Dispatcher::Claim* Dispatcher::find(const std::string& host, std::uint64_t id) {

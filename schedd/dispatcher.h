@@ -35,6 +35,7 @@ class Dispatcher {
   // Does all that is due. Call after any input, and at next_deadline().
   void advance();
   std::optional<Time> next_deadline() const;
+  std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }  // For the daemon's log.
 
  private:
   struct Claim {
@@ -77,6 +78,7 @@ class Dispatcher {
   Context& context_;
   Runs runs_;
   BlackHoles black_holes_;
+  std::vector<std::string> warnings_;
   std::map<ClaimId, Claim> claims_;
   std::map<std::string, Host> hosts_;
   std::map<uid_t, std::int64_t> claims_by_user_;

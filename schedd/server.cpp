@@ -230,6 +230,7 @@ void Server::after_durable(uid_t user, wire::Callback callback) {
 void Server::turn() {
   context_.now = Now::read();
   dispatcher_.advance();
+  for (const std::string& warning : dispatcher_.take_warnings()) log::warning("{}", printable(warning));
   // A match is only advice, so matching need not wait for the disk.
   for (Demand::Change& change : queue_.demand().take_changes()) {
     if (change.ad) {

@@ -1,18 +1,10 @@
 #include "startd/daemon.h"
 
-#include <sys/statvfs.h>
-
 #include "base/allocator.h"
 #include "startd/server.h"
 
 namespace gleaner::startd {
 namespace {
-
-Result<std::int64_t> free_kib(const std::string& dir) {
-  struct statvfs disk{};
-  if (::statvfs(dir.c_str(), &disk) != 0) return system_error("measure " + dir);
-  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize / 1024);
-}
 
 Status serve(wire::Daemon& daemon) {
   const config::Config& config = daemon.config();

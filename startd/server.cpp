@@ -1,6 +1,7 @@
 #include "startd/server.h"
 
 #include <fmt/core.h>
+#include <sys/statvfs.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -21,6 +22,12 @@ constexpr Duration kLastWords = 5s;
 Claims::Secret make_secret() { return {ClaimId{random_id()}, random_bytes(wire::kClaimKeyBytes)}; }
 
 }  // namespace
+
+Result<std::int64_t> free_kib(const std::string& dir) {
+  struct statvfs disk{};
+  if (::statvfs(dir.c_str(), &disk) != 0) return system_error("measure " + dir);
+  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize / 1024);
+}
 
 Server::Server(wire::Daemon& daemon, Workstation& workstation, Settings settings, const Layout& layout,
                const wire::Address& collector)
@@ -180,9 +187,18 @@ void Server::schedd_said(const std::string& schedd, const wire::Frame& frame) {
 void Server::tick() {
   const Now now = Now::read();
   last_tick_ = now.boot;
+  if (claims_.empty()) offer_freed_disk();
   slots_.set_conditions(presence_.conditions(now.boot), now.wall);
   claims_.advance(now);
   flush();
+}
+
+// A disk that was full when we started must not keep jobs away for good.
+void Server::offer_freed_disk() {
+  const std::int64_t offered = slots_.machine().get_int("TotalDisk").value_or(0);
+  const Result<std::int64_t> room = free_kib(daemon_.config().text("EXECUTE"));
+  if (!room || *room <= offered + offered / 10) return;
+  if (const auto layout = read_layout(daemon_.config(), *room, workstation_.gpus())) slots_.resize_disk(*layout);
 }
 
 void Server::flush() {

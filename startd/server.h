@@ -18,6 +18,8 @@ namespace gleaner::startd {
 
 inline constexpr std::size_t kMaxLocalLinks = 256;
 
+Result<std::int64_t> free_kib(const std::string& dir);
+
 class Server {
  public:
   Server(wire::Daemon& daemon, Workstation& workstation, Settings settings, const Layout& layout,
@@ -43,6 +45,7 @@ class Server {
   void leave(std::string reason, Haste haste);
 
   void tick();
+  void offer_freed_disk();
   // Carries out what the claims want done, and publishes what has changed.
   void flush();
   void perform(const Dial& dial);

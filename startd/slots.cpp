@@ -72,6 +72,20 @@ void Slots::set_extra(const std::string& source, classad::ClassAd attributes) {
   rebuild();
 }
 
+void Slots::resize_disk(const Layout& layout) {
+  constexpr std::size_t kDiskKind = 2;
+  if (layout.slots.size() != slots_.size()) return;
+  fixed_.set("TotalDisk", layout.total.kinds()[kDiskKind].amount);
+  for (auto& [name, slot] : slots_) {
+    std::vector<Resource> kinds = slot.free.kinds();
+    kinds[kDiskKind] = layout.slots.at(slot.ad.get_int(attr::kSlotID).value_or(1) - 1).resources.kinds()[kDiskKind];
+    slot.ad.set("TotalSlotDisk", kinds[kDiskKind].amount);
+    slot.free = Resources(std::move(kinds));
+    describe_free(slot);
+  }
+  rebuild();
+}
+
 void Slots::rebuild() {
   set_conditions(conditions_, conditions_time_);
   next_refresh_ = 0;

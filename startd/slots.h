@@ -35,6 +35,8 @@ class Slots {
   void configure(const Settings& settings);
   // Replaces the attributes that one STARTD_CRON program gives.
   void set_extra(const std::string& source, classad::ClassAd attributes);
+  // Takes each slot's disk, and nothing else, from a newer layout of as many slots. None may be lent.
+  void resize_disk(const Layout& layout);
   void set_conditions(const Conditions& conditions, UnixTime now);
   // Whether START and IS_OWNER will say the same this long after that, if nothing happens but the clock.
   bool steady_for(std::int64_t seconds) const;

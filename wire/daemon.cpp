@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "base/account.h"
 #include "base/log.h"
@@ -127,7 +128,7 @@ void Daemon::reconfigure() {
 
 int Daemon::refuse_to_run(const Diagnostic& problem) {
   log::error("{}", one_line(problem));
-  return kExitMisconfigured;
+  return problem.code == ENOSPC ? EXIT_FAILURE : kExitMisconfigured;  // A full disk may well be cleared meanwhile.
 }
 
 }  // namespace gleaner::wire

@@ -92,7 +92,8 @@ Status SandboxHost::find_isolation() {
   }
   if (trial) return {};
   return Diagnostic{.cause = "this machine can't run jobs: " + trial.error().cause,
-                    .remedy = "check EXECUTE, and that FIRST_JOB_ID and JOB_ID_COUNT name ids that exist here"};
+                    .remedy = "check EXECUTE, and that FIRST_JOB_ID and JOB_ID_COUNT name ids that exist here",
+                    .code = trial.error().code};
 }
 
 }  // namespace gleaner::startd
