@@ -8,9 +8,11 @@ bool said_once(const pb::ToShadow& message) { return message.has_mail() || messa
 
 }  // namespace
 
-void Courier::link_opened(const std::string& host) {
+bool Courier::link_opened(const std::string& host, std::uint64_t link) {
+  if (link < links_[host]) return false;
   hold_back_outbox();
-  ++links_[host];
+  links_[host] = link;
+  return true;
 }
 
 void Courier::shadow_lost(uid_t user) {

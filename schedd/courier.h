@@ -21,7 +21,9 @@ class Courier {
       : queue_(queue), dispatcher_(dispatcher), context_(context), handlers_(std::move(handlers)) {}
 
   // What was meant for an earlier link or shadow never reaches the next, which is brought up to date in other ways.
-  void link_opened(const std::string& host);
+  // Links are numbered from 1 as they are accepted. False if the host has opened a later one: this one's handshake was
+  // held up on its way, and what it goes on to say is out of date.
+  [[nodiscard]] bool link_opened(const std::string& host, std::uint64_t link);
   void shadow_lost(uid_t user);
 
   // Calls back once every change so far is on disk, and end_turn() has been called.
@@ -39,8 +41,8 @@ class Courier {
   Dispatcher& dispatcher_;
   Context& context_;
   Handlers handlers_;
-  std::map<std::string, std::uint64_t> links_;  // How many each host has opened,
-  std::map<uid_t, std::uint64_t> shadows_;      // and how many each user has lost.
+  std::map<std::string, std::uint64_t> links_;  // The latest that each host has opened.
+  std::map<uid_t, std::uint64_t> shadows_;      // How many each user has lost.
   std::vector<std::function<void()>> after_next_, after_this_;
   bool committing_ = false;
 };

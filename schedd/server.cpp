@@ -129,6 +129,7 @@ void Server::accept_remote(wire::RoutedSocket routed) {
   if (unproven_.size() >= kMaxUnprovenLinks) return;
   const auto owned = std::make_shared<Workstation>();
   Workstation& workstation = *(unproven_[owned.get()] = owned);
+  workstation.number = ++last_link_;
   workstation.link.emplace(
       loop(), wire::host_server_stream(std::move(routed.socket), daemon_.credentials()),
       wire::Link::Handlers{
@@ -142,10 +143,10 @@ void Server::workstation_opened(Workstation& workstation) {
   const WorkstationPtr owned = std::move(unproven_.extract(&workstation).mapped());
   const wire::Peer& peer = workstation.link->peer();
   if (!peer.has(wire::Role::workstation)) return log::warning("refused {}, which is not a workstation", peer.host);
+  if (!courier_.link_opened(peer.host, workstation.number)) return;
   if (const auto old = workstations_.find(peer.host); old != workstations_.end()) {
     workstation_closed(*old->second, "the workstation dialled again");
   }
-  courier_.link_opened(peer.host);
   workstations_[peer.host] = owned;
 }
 

@@ -43,6 +43,7 @@ class Server {
 
  private:
   struct Workstation {
+    std::uint64_t number = 0;
     std::optional<wire::Link> link;
     std::map<std::uint64_t, PeekReply> peeks;
   };
@@ -74,7 +75,7 @@ class Server {
   std::map<uid_t, std::map<const ToolSession*, std::shared_ptr<ToolSession>>> sessions_;
   std::map<const Workstation*, WorkstationPtr> unproven_;
   std::map<std::string, WorkstationPtr> workstations_;
-  std::uint64_t last_peek_ = 0;
+  std::uint64_t last_link_ = 0, last_peek_ = 0;
   // The jobs that wait for the collector's list of workstations that can checkpoint, and that list so far.
   std::set<JobId> failed_restores_;
   std::vector<classad::ClassAd> listed_workstations_;
