@@ -47,9 +47,11 @@ constexpr Default kTimers[] = {
 };
 
 constexpr Default kOtherDefaults[] = {
-    {"DEFAULT_PRIO_FACTOR", "1000"}, {"PREEMPTION_REQUIREMENTS", "False"},
-    {"PRIORITY_HALFLIFE", "86400"},  {"RELEASE_DIR", "/usr"},
-    {"WANT_HOLD", "False"},          {"LOCK", "$(LOG)"},
+    {"DEFAULT_PRIO_FACTOR", "1000"},
+    {"PREEMPTION_REQUIREMENTS", "False"},
+    {"PRIORITY_HALFLIFE", "86400"},
+    {"RELEASE_DIR", "/usr"},
+    {"LOCK", "$(LOG)"},
 };
 
 // Families of HTCondor's knobs. One that is also in config/knobs.cpp is honoured, and never gets here.

@@ -123,16 +123,19 @@ std::vector<const Slot*> Contests::take_needless(const std::unordered_map<std::s
   for (const auto& [name, slots] : promised_) {
     const auto demand = demands.find(name);
     std::int64_t jobs = demand == demands.end() ? 0 : demand->second.idle_jobs();
-    std::vector<const Slot*> retiring;
+    std::vector<const Slot*> awaited;  // The last are released first: those whose jobs could still stay.
     for (const Slot* slot : slots) {
       if (!slot->awaited() || released_.contains(slot)) continue;
-      if (slot->ad().get_string(job::attr::kState) == "Claimed") retiring.push_back(slot);
+      awaited.push_back(slot);
       --jobs;
     }
-    if (jobs < 0) std::ranges::sort(retiring, {}, &Slot::name);
-    for (; jobs < 0 && !retiring.empty(); ++jobs, retiring.pop_back()) {
-      released_.insert(retiring.back());
-      needless.push_back(retiring.back());
+    if (jobs >= 0) continue;
+    std::ranges::sort(awaited, {}, [](const Slot* slot) {
+      return std::pair(slot->ad().get_string(job::attr::kState) == "Claimed", std::string_view(slot->name()));
+    });
+    for (; jobs < 0 && !awaited.empty(); ++jobs, awaited.pop_back()) {
+      released_.insert(awaited.back());
+      needless.push_back(awaited.back());
     }
   }
   return needless;

@@ -195,6 +195,7 @@ void Claims::start(Claim& claim, const pb::Start& start, Now now) {
     return send_report(claim, std::move(report));
   }
 
+  if (const auto demand = std::exchange(claim.cleared_for, std::nullopt)) displacing_bans_.erase(*demand);
   begin_tenancy(claim, now);
   claim.sample_gap = kFirstSampleGap;
   claim.next_sample = now.boot + claim.sample_gap;
@@ -276,12 +277,14 @@ void Claims::drop(Claim& claim, Now now) {
     claim.slot->ad.erase(name);
   }
   for (const classad::Name& name : kSuccessorAttributes) claim.slot->ad.erase(name);
+  if (claim.cleared_for) ban_displacing(*claim.cleared_for, now);
   const ClaimId id = claim.id;
   const Resources freed = claim.slot->free;
   slots_.take_back(*claim.slot, now.wall);
   actions_.emplace_back(EndClaim{id});
   claims_.erase(id);
   make_way(id, freed, now);
+  if (drain_) review_drain(now);
 }
 
 Time Claims::lease_end(const Claim& claim) const {
@@ -291,7 +294,7 @@ Time Claims::lease_end(const Claim& claim) const {
 
 void Claims::advance(Now now) {
   const classad::FixedTime fixed(now.wall);
-  dismiss_successors([this](const Successor& successor) { return !may_succeed(successor); });
+  review_successors(now);
   make_room_for_owner(now);
   std::set<std::string> to_resume;
   std::set<std::string> to_renew;

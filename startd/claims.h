@@ -63,6 +63,11 @@ inline constexpr Duration kLongestRenewalGap = 60s;
 // A schedd that stays away while a job keeps reporting is not told of the later suspensions and notes.
 inline constexpr std::size_t kMaxKeptReports = 10'000;
 
+// After jobs have left for one that never came, none is displaced for its like: for this long, and twice as long each
+// time.
+inline constexpr Duration kFirstDisplacingBan = 1min;
+inline constexpr Duration kLongestDisplacingBan = 4h;
+
 // What a claimed slot says of the job that is to displace its own. See wire/collector.proto.
 inline const classad::Name kPromisedTo{"PromisedTo"};
 inline const classad::Name kSuccessorAttributes[] = {kPromisedTo, "PreemptingRank", "PreemptingUser",
@@ -134,8 +139,9 @@ class Claims {
     bool dropped = false;   // It is over, and waits only for its run to die.
     bool given_up = false;  // The schedd has been told that the run ended, though it would not die.
     bool fills_drain = false;
-    std::vector<classad::Name> copied;  // From the job to the slot.
-    Duration credited{};                // Of the run's time.
+    std::optional<std::string> cleared_for;  // The demand that others made way for, until a run starts.
+    std::vector<classad::Name> copied;       // From the job to the slot.
+    Duration credited{};                     // Of the run's time.
   };
   // A match that waits for others' jobs to leave.
   struct Successor {
@@ -144,6 +150,10 @@ class Claims {
     Slot* from = nullptr;
     std::set<ClaimId> displaced;
     std::vector<Resources> set_aside;  // What it has so far of a partitionable slot.
+  };
+  struct Ban {
+    Time until;
+    Duration length{};
   };
   struct Schedd {
     std::string address;
@@ -182,7 +192,9 @@ class Claims {
   void make_room_for_owner(Now now);
 
   void displace(const pb::Match& match, classad::ClassAd demand, Now now);
-  bool may_succeed(const Successor& successor) const;
+  bool may_succeed(const Successor& successor, Now now) const;
+  void review_successors(Now now);
+  void ban_displacing(const std::string& demand, Now now);
   const Successor* successor_of(ClaimId id) const;
   void show_successor(const Successor& successor);
   void dismiss_successors(const std::function<bool(const Successor&)>& unwanted);
@@ -199,6 +211,7 @@ class Claims {
   std::map<std::string, Schedd> schedds_;
   std::vector<Action> actions_;
   std::list<Successor> successors_;
+  std::map<std::string, Ban> displacing_bans_;  // By demand.
   std::optional<Drain> drain_;
   bool withdrawn_ = false, shutting_down_ = false;
   Contribution contribution_;

@@ -9,6 +9,8 @@
 namespace gleaner::startd {
 
 void Claims::displace(const pb::Match& match, classad::ClassAd demand, Now now) {
+  const auto ban = displacing_bans_.find(match.demand());
+  if (ban != displacing_bans_.end() && now.boot < ban->second.until) return;
   Successor successor{match, std::move(demand), slots_.find(match.slot())};
   for (const auto& [id, claim] : claims_) {
     const bool within = claim.slot == successor.from || claim.slot->parent == successor.from;
@@ -16,7 +18,8 @@ void Claims::displace(const pb::Match& match, classad::ClassAd demand, Now now) 
       successor.displaced.insert(id);
     }
   }
-  if (!successor.from || std::ssize(successor.displaced) != match.displaced_size() || !may_succeed(successor)) return;
+  if (!successor.from || std::ssize(successor.displaced) != match.displaced_size()) return;
+  if (!may_succeed(successor, now)) return;
   if (successor.from->kind == Slot::Kind::partitionable) {
     std::vector<const Resources*> coming;
     for (const ClaimId id : successor.displaced) coming.push_back(&claims_.at(id).slot->free);
@@ -26,17 +29,38 @@ void Claims::displace(const pb::Match& match, classad::ClassAd demand, Now now) 
   advance(now);
 }
 
-bool Claims::may_succeed(const Successor& successor) const {
+bool Claims::may_succeed(const Successor& successor, Now now) const {
   std::vector<const Resources*> coming;
   for (const Resources& part : successor.set_aside) coming.push_back(&part);
   for (const ClaimId id : successor.displaced) {
     const Claim& claim = claims_.at(id);
+    if (claim.tenancy && claim.tenancy->will_not_die(now.boot)) return false;
     const classad::ClassAd& ad = claim.slot->ad;
     const bool staying = claim.tenancy && !claim.tenancy->leaving();
     if (staying && !(classad::rank(ad, successor.demand) > classad::rank(ad, claim.job))) return false;
     coming.push_back(&claim.slot->free);
   }
   return !drain_ && slots_.would_lend(*successor.from, coming, successor.demand);
+}
+
+void Claims::review_successors(Now now) {
+  const auto stays = [this](ClaimId id) { return claims_.at(id).tenancy && !claims_.at(id).tenancy->leaving(); };
+  dismiss_successors([&](const Successor& successor) {
+    if (may_succeed(successor, now)) return false;
+    if (std::ranges::count_if(successor.displaced, stays) < successor.match.displaced_size()) {
+      ban_displacing(successor.match.demand(), now);
+    }
+    return true;
+  });
+  std::erase_if(displacing_bans_,
+                [now](const auto& entry) { return now.boot >= entry.second.until + kLongestDisplacingBan; });
+}
+
+void Claims::ban_displacing(const std::string& demand, Now now) {
+  Ban& ban = displacing_bans_[demand];
+  if (now.boot < ban.until) return;  // Jobs that fail together count once.
+  ban.length = std::clamp(2 * ban.length, kFirstDisplacingBan, kLongestDisplacingBan);
+  ban.until = now.boot + ban.length;
 }
 
 const Claims::Successor* Claims::successor_of(ClaimId id) const {
@@ -87,9 +111,10 @@ void Claims::make_way(ClaimId gone, const Resources& freed, Now now) {
   const Successor successor = std::move(*at);
   successors_.erase(at);
   for (const Resources& part : successor.set_aside) slots_.put_back(*successor.from, part);
-  if (const Claim* claim = offer(successor.match, successor.demand, now)) {
-    claim->slot->ad.set(kPromisedTo, successor.match.demand());
-  }
+  Claim* claim = offer(successor.match, successor.demand, now);
+  if (claim == nullptr) return ban_displacing(successor.match.demand(), now);
+  claim->cleared_for = successor.match.demand();
+  claim->slot->ad.set(kPromisedTo, successor.match.demand());
 }
 
 }  // namespace gleaner::startd

@@ -71,7 +71,7 @@ void Claims::review_drain(Now now) {
                            });
   if (drain_ && !awaits_jobs) {
     vacate("", std::max(drain_->haste, Haste::quick), drain_reason(), now);
-    drain_->complete = !any_running();
+    drain_->complete = claims_.empty();  // A piece is not back until its schedd lets go of it.
   }
   const bool filling = awaits_jobs && drain_->start;
   std::optional<Slots::Closure> closure;

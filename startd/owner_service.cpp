@@ -38,6 +38,7 @@ OwnerService::OwnerService(wire::Daemon& daemon, const Settings& settings, const
       adopt_(std::move(adopt)),
       preferences_file_(fmt::format("{}/owner-settings-of-{}", daemon.config().text("SPOOL"), settings.host)),
       contribution_file_(fmt::format("{}/contribution-of-{}", daemon.config().text("SPOOL"), settings.host)),
+      accepted_(daemon.config()),
       pause_(daemon.loop()),
       save_soon_(daemon.loop()),
       save_later_(daemon.loop()) {}
@@ -57,8 +58,13 @@ Status OwnerService::start() {
   return {};
 }
 
-Result<Settings> OwnerService::settings_with(const Preferences& preferences) const {
-  const config::Config& base = daemon_.config();
+Result<Settings> OwnerService::read_settings() {
+  TRY_ASSIGN(Settings settings, settings_with(preferences_, daemon_.config()));
+  accepted_ = daemon_.config();
+  return settings;
+}
+
+Result<Settings> OwnerService::settings_with(const Preferences& preferences, const config::Config& base) const {
   TRY_ASSIGN(const config::Config config,
              config::overlaid(base, preferences.as_configuration(base), preferences_file_));
   return Settings::from(config, daemon_.host());
@@ -68,7 +74,7 @@ Result<std::string> OwnerService::answer(const pb::OwnerRequest& request, uid_t 
   TRY(check_may_look(user, daemon_.config()));
   if (request.has_status()) return report_to_owner({settings_, slots_, claims_, preferences_, Now::read()});
   if (request.has_expressions()) {
-    const std::string text = preferences_.as_configuration(daemon_.config());
+    const std::string text = preferences_.as_configuration(accepted_);
     return text.empty() ? "# There are no settings.\n" : text;
   }
   TRY(check_may_change(user, daemon_.config()));
@@ -105,7 +111,7 @@ Result<std::string> OwnerService::change(const pb::OwnerRequest& request) {
   for (const pb::OwnerRequest::Setting& setting : request.change().set()) {
     Preferences alone;
     TRY(alone.set(setting.name(), setting.value()));
-    TRY_ASSIGN(const Settings settings, settings_with(alone));
+    TRY_ASSIGN(const Settings settings, settings_with(alone, accepted_));
     if (setting.name().starts_with("keep-")) TRY(check_kept(settings));
     TRY(wanted.set(setting.name(), setting.value()));
   }
@@ -123,7 +129,7 @@ Status OwnerService::check_kept(const Settings& settings) const {
 }
 
 Status OwnerService::take_up(Preferences preferences) {
-  TRY_ASSIGN(Settings settings, settings_with(preferences));
+  TRY_ASSIGN(Settings settings, settings_with(preferences, accepted_));
   const Status stored = replace_file_durably(preferences_file_, preferences.stored());
   // An owner whose disk is full wants the jobs gone all the more.
   preferences_ = std::move(preferences);

@@ -20,14 +20,15 @@ class OwnerService {
 
   // Call before the machine is offered to anyone.
   Status start();
-  // From the configuration as it now is, and the owner's settings.
-  Result<Settings> read_settings() const { return settings_with(preferences_); }
+  // From the configuration as it now is, and the owner's settings. If that fails, the owner's changes go on building on
+  // the last configuration that did not.
+  Result<Settings> read_settings();
   Result<std::string> answer(const pb::OwnerRequest& request, uid_t user);
   // Call when jobs may have run or ended.
   void note_work();
 
  private:
-  Result<Settings> settings_with(const Preferences& preferences) const;
+  Result<Settings> settings_with(const Preferences& preferences, const config::Config& base) const;
   Result<std::string> change(const pb::OwnerRequest& request);
   Status check_kept(const Settings& settings) const;
   Status take_up(Preferences preferences);
@@ -40,6 +41,7 @@ class OwnerService {
   Claims& claims_;
   std::function<void(Settings)> adopt_;
   std::string preferences_file_, contribution_file_;
+  config::Config accepted_;
   Preferences preferences_;
   std::optional<Contribution> saved_;  // Nothing until the file has been read.
   Time last_save_;

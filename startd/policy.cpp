@@ -35,10 +35,12 @@ Duration time_to_vacate(const Tenancy::Scene& scene, Duration retirement) {
   return std::min(bounded_seconds(wanted), std::max(bounded_seconds(allowed), retirement));
 }
 
+bool memory_is_short(const Tenancy::Scene& scene) { return scene.slot.get_bool("MemoryIsShort") == true; }
+
 std::string why_preempted(const Tenancy::Scene& scene) {
   if (scene.slot.get_bool(kPausedByOwner) == true) return "The workstation's owner paused it";
   if (scene.slot.get_bool(kOutsideOwnersHours) == true) return "The hours that the workstation's owner allows are over";
-  if (scene.slot.get_bool("MemoryIsShort") == true) return "The workstation is short of memory";
+  if (memory_is_short(scene)) return "The workstation is short of memory";
   // KeyboardIdle has been reset since the job began, so someone is there.
   const auto idle = scene.slot.get_int(attr::kKeyboardIdle);
   const bool owner_came = idle && scene.now.wall - *idle >= scene.slot.get_int("JobStart").value_or(0) - 1;
@@ -86,8 +88,11 @@ Tenancy::Tenancy(const Scene& scene) : entered_(scene.now.wall), started_(scene.
 
 Tenancy::Orders Tenancy::evaluate(const Scene& scene, const std::optional<Notice>& notice) {
   if (!leaving()) return stay_or_leave(scene, notice);
-  const bool out_of_time =
-      activity_ == Activity::vacating && (scene.now.boot >= deadline_ || holds(scene.policy.kill, scene));
+  if (activity_ == Activity::killing) return {};
+  // A job that is vacating is never frozen, so it can't draw on its retirement once it should be.
+  const bool must_freeze = holds(scene.policy.want_suspend, scene) && holds(scene.policy.suspend, scene);
+  limit_vacating(scene, must_freeze ? Duration() : retirement_left(scene));
+  const bool out_of_time = scene.now.boot >= deadline_ || holds(scene.policy.kill, scene);
   return out_of_time ? leave(pb::ORDER_KILL, scene) : Orders();
 }
 
@@ -129,6 +134,8 @@ std::optional<Tenancy::Orders> Tenancy::end_retirement(const Scene& scene, const
 }
 
 Duration Tenancy::retirement_left(const Scene& scene) const {
+  // Frozen for want of memory, a job would use up no retirement and free no memory.
+  if ((preempted_ || leaving()) && memory_is_short(scene)) return {};
   const std::int64_t promised = value_in(scene.policy.max_retirement_time, scene).as_int().value_or(0);
   const std::int64_t wanted = scene.job.get_int(attr::kMaxJobRetirementTime, &scene.slot).value_or(promised);
   return std::max(bounded_seconds(std::min(promised, wanted)) - run_time(scene.now.boot), Duration());
@@ -179,14 +186,19 @@ Tenancy::Orders Tenancy::enter(Activity activity, const Scene& scene) {
 }
 
 Tenancy::Orders Tenancy::leave(pb::Order order, const Scene& scene, Duration retirement) {
-  if (activity_ == Activity::killing || (leaving() && order == pb::ORDER_VACATE)) return {};
+  if (activity_ == Activity::killing) return {};
   if (order == pb::ORDER_KILL) {
     deadline_ = scene.now.boot + scene.policy.killing_timeout;
-  } else if (!leaving()) {
-    deadline_ = scene.now.boot + time_to_vacate(scene, retirement);
+  } else {
+    limit_vacating(scene, retirement);
   }
+  if (leaving() && order == pb::ORDER_VACATE) return {};
   enter(order == pb::ORDER_KILL ? Activity::killing : Activity::vacating, scene);
   return {order};
+}
+
+void Tenancy::limit_vacating(const Scene& scene, Duration retirement) {
+  deadline_ = std::min(deadline_, scene.now.boot + time_to_vacate(scene, retirement));
 }
 
 // The machine's PERIODIC_CHECKPOINT replaces the default interval, and adds to one that the job asked for.

@@ -94,6 +94,7 @@ class Tenancy {
   std::optional<Orders> end_retirement(const Scene& scene, const std::optional<Notice>& notice);
   Orders enter(Activity activity, const Scene& scene);
   Orders leave(pb::Order order, const Scene& scene, Duration retirement = {});
+  void limit_vacating(const Scene& scene, Duration retirement);
   bool checkpoint_is_due(const Scene& scene) const;
   Orders checkpoint(Now now);
 
@@ -105,7 +106,7 @@ class Tenancy {
   bool retiring_ = false;
   bool preempted_ = false;  // PREEMPT has been true.
   std::optional<Eviction> eviction_;
-  Time deadline_;  // Of vacating, and then of dying.
+  Time deadline_ = Time::max();  // Of vacating, and then of dying.
 
   bool takes_checkpoints_ = false;
   std::optional<Duration> asked_interval_;

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "classad/match.h"
+#include "job/attributes.h"
 #include "startd/gpus/assignment.h"
 #include "startd/slots.h"
 
@@ -49,11 +50,19 @@ Resources Slots::set_aside(Slot& whole, std::vector<std::int64_t> amounts, const
 
 Resources Slots::set_aside_for(const classad::ClassAd& job, Slot& whole, Parts coming) {
   const Slot trial = joined(whole, coming);
-  std::vector<std::int64_t> amounts = enough_for(job, trial, trial.free.request_of(job, trial.ad).value());
+  const auto request = trial.free.request_of(job, trial.ad);
+  // With random() in it, a request may fit once and not again. Then nothing is kept for it.
+  if (!request) return set_aside(whole, std::vector<std::int64_t>(whole.free.kinds().size()));
+  std::vector<std::int64_t> amounts = enough_for(job, trial, *request);
+  const GpuNames gpus = suitable_gpus(job, trial.ad);
+  const auto suits = [&gpus](const std::string& gpu) { return std::ranges::count(gpus, gpu) != 0; };
   for (const Resources* part : coming) {
-    for (std::size_t i = 0; i < amounts.size(); ++i) amounts[i] -= part->kinds()[i].amount;
+    for (std::size_t i = 0; i < amounts.size(); ++i) {
+      const Resource& kind = part->kinds()[i];
+      amounts[i] -= kind.name == job::attr::kGPUs ? std::ranges::count_if(kind.devices, suits) : kind.amount;
+    }
   }
-  return set_aside(whole, std::move(amounts), suitable_gpus(job, trial.ad));
+  return set_aside(whole, std::move(amounts), gpus);
 }
 
 void Slots::put_back(Slot& whole, const Resources& part) {

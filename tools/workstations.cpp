@@ -1,8 +1,10 @@
 // An administrator's commands to workstations: condor_drain, condor_vacate, condor_off and condor_on.
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "base/text.h"
+#include "classad/match.h"
 #include "job/attributes.h"
 #include "tools/pool_access.h"
 #include "wire/startd_client.h"
@@ -19,6 +21,14 @@ struct Addressee {
 
   bool operator==(const Addressee&) const = default;
 };
+
+std::string name_in(const classad::ClassAd& ad) { return ad.get_string(job::attr::kName).value_or(""); }
+
+bool has_all_that_is_read(const classad::ClassAd& ad, const classad::Expr& constraint) {
+  const classad::References read = classad::references(constraint, ad);
+  return !read.dynamic && read.target.empty() &&
+         std::ranges::all_of(read.mine, [&](const classad::Name& name) { return ad.contains(name); });
+}
 
 class Addressees {
  public:
@@ -51,32 +61,54 @@ class Addressees {
  private:
   Addressees(config::Config config, Unit unit) : config_(std::move(config)), unit_(unit) {}
 
-  Result<std::vector<std::string>> names_of(pb::AdType type, const std::string& constraint) const {
+  // In order of name. A slot's ad has only what is needed to address it.
+  Result<std::vector<classad::ClassAd>> ads_of(pb::AdType type, const std::string& constraint = "") const {
     TRY_ASSIGN(wire::CollectorClient collector, wire::CollectorClient::connect(config_));
     pb::AdQuery query;
     query.set_type(type);
     query.set_constraint(constraint);
-    query.add_projection(job::attr::kName.str());
-    TRY_ASSIGN(const std::vector<classad::ClassAd> ads, fetch_ads(collector, query));
-    std::vector<std::string> names;
-    names.reserve(ads.size());
-    for (const classad::ClassAd& ad : ads) names.push_back(ad.get_string(job::attr::kName).value_or(""));
-    std::ranges::sort(names);
-    return names;
+    if (type == pb::AD_TYPE_MACHINE) {
+      for (const classad::Name& name : {job::attr::kName, job::attr::kMachine, job::attr::kPartitionableSlot}) {
+        query.add_projection(name.str());
+      }
+    }
+    TRY_ASSIGN(std::vector<classad::ClassAd> ads, fetch_ads(collector, query));
+    std::ranges::sort(ads, {}, name_in);
+    return ads;
+  }
+
+  // A workstation that is off has no slots, so nothing is known of it that is not in its master's ad.
+  Result<std::vector<std::string>> slotless_hosts_that_fit(const std::string& constraint) const {
+    TRY_ASSIGN(const classad::Expr expr, parse_user_expr(constraint, "-constraint"));
+    TRY_ASSIGN(const std::vector<classad::ClassAd> masters, ads_of(pb::AD_TYPE_MASTER, constraint));
+    TRY_ASSIGN(const std::vector<classad::ClassAd> slots, ads_of(pb::AD_TYPE_MACHINE));
+    std::set<std::string> with_slots;
+    for (const classad::ClassAd& slot : slots) with_slots.insert(slot.get_string(job::attr::kMachine).value_or(""));
+    std::vector<std::string> hosts;
+    for (const classad::ClassAd& master : masters) {
+      if (!with_slots.contains(name_in(master)) && has_all_that_is_read(master, expr)) hosts.push_back(name_in(master));
+    }
+    return hosts;
   }
 
   Status choose(const Arguments& arguments) {
-    TRY_ASSIGN(hosts_, names_of(pb::AD_TYPE_MASTER, ""));
+    TRY_ASSIGN(const std::vector<classad::ClassAd> masters, ads_of(pb::AD_TYPE_MASTER));
+    for (const classad::ClassAd& master : masters) hosts_.push_back(name_in(master));
     std::vector<std::string> names = arguments.operands();
     for (std::string& name : arguments.values("name")) names.push_back(std::move(name));
     if (arguments.has("all")) {
       names = hosts_;
     } else if (arguments.has("constraint")) {
       TRY_ASSIGN(const std::string constraint, constraint_of(arguments));
-      TRY_ASSIGN(const std::vector<std::string> slots, names_of(pb::AD_TYPE_MACHINE, constraint));
-      names.insert(names.end(), slots.begin(), slots.end());
-      if (unit_ == Unit::machine) {  // One that is off has no slots.
-        TRY_ASSIGN(const std::vector<std::string> machines, names_of(pb::AD_TYPE_MASTER, constraint));
+      TRY_ASSIGN(const std::vector<classad::ClassAd> slots, ads_of(pb::AD_TYPE_MACHINE, constraint));
+      for (const classad::ClassAd& slot : slots) {
+        // A partitionable slot's name stands for all its pieces, and each of those is judged by its own ad.
+        const bool whole = slot.get_bool(job::attr::kPartitionableSlot) == true;
+        if (unit_ == Unit::machine || !whole) names.push_back(name_in(slot));
+      }
+      if (names.empty() && !slots.empty()) return {};  // What fits has no job to evict.
+      if (unit_ == Unit::machine) {
+        TRY_ASSIGN(const std::vector<std::string> machines, slotless_hosts_that_fit(constraint));
         names.insert(names.end(), machines.begin(), machines.end());
       }
     } else if (names.empty()) {

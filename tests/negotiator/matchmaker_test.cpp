@@ -136,6 +136,8 @@ TEST_F(Displacing, DisplacesOnceForEachJobAndRelentsWhenItHasGone) {
   update_demand("d", "IdleJobs = 1");
   EXPECT_EQ(matches(), "d>slot1_2@a*0");
   EXPECT_EQ(matches(), "");
+  update_demand("d", "IdleJobs = 0");
+  EXPECT_EQ(matches(), "d>slot1_1@a*0");
 }
 
 TEST_F(Displacing, CanBeTurnedOff) {

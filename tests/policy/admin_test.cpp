@@ -52,6 +52,28 @@ TEST(Vacate, EvictsOneSlotsJobOrAMachines) {
   EXPECT_THAT(pool.refusal({"condor_vacate", "slot9@ws1"}), HasSubstr("there is no slot slot9@ws1"));
 }
 
+TEST(Vacate, AConstraintSparesThePiecesThatItExcludes) {
+  const PolicyPool pool({.cpus = 2});
+  pool.queue("", 2);
+  ASSERT_TRUE(pool.logs("log", EventCode::execute, 2));
+  const std::string slot = pool.attribute("1.1", "RemoteHost");
+  ASSERT_TRUE(pool.has_slots("slot1@ws1 Unclaimed Idle, slot1_1@ws1 Claimed Busy, slot1_2@ws1 Claimed Busy"));
+  EXPECT_EQ(pool.output({"condor_vacate", "-constraint", "PartitionableSlot"}), "");
+  EXPECT_EQ(pool.output({"condor_vacate", "-constraint", "JobId =!= \"1.0\""}),
+            "Sent \"Vacate-Claim\" command to startd " + slot);
+  ASSERT_TRUE(pool.logs("log", EventCode::execute, 3));
+  EXPECT_EQ(pool.event_codes("log", "1.0"), "000 001");
+}
+
+TEST(Off, AConstraintOnSlotsIsNotTriedOnMasters) {
+  const PolicyPool pool({.workstations = 2, .config = "STARTD_ATTRS = Precious\nWS1.Precious = True"});
+  EXPECT_THAT(pool.output({"condor_off", "-constraint", "isUndefined(Precious)"}), ::testing::Not(HasSubstr("ws1")));
+  ASSERT_TRUE(pool.has_slots("slot1@ws1 Unclaimed Idle"));
+  EXPECT_THAT(pool.refusal({"condor_on", "-constraint", "isUndefined(Cpus)"}), HasSubstr("no workstation fits"));
+  pool.output({"condor_on", "-constraint", "Machine == \"ws2\""});
+  EXPECT_TRUE(pool.has_slots("slot1@ws1 Unclaimed Idle, slot1@ws2 Unclaimed Idle"));
+}
+
 TEST(Off, LastsUntilOnEvenThroughCrashes) {
   const PolicyPool pool({.workstations = 2});
   pool.queue("requirements = Machine == \"ws2\"");

@@ -62,6 +62,20 @@ TEST(Owner, AMistakeIsExplainedAndChangesNothing) {
   EXPECT_EQ(pool.output({"gleaner", "owner", "expressions"}), "# There are no settings.");
 }
 
+TEST(Owner, IsNotStoppedByAnAdministratorsMistake) {
+  PolicyPool pool;
+  pool.expect_failures();
+  pool.reconfigure("STARTD_ATTRS = Room\nRoom = 12");
+  ASSERT_TRUE(pool.prints({"condor_status", "-af", "Room"}, "12"));
+  pool.reconfigure("START = (");
+  ASSERT_TRUE(eventually([&] { return pool.daemon_log("ws1").find("keeping the old policy") != std::string::npos; }));
+  pool.output({"gleaner", "owner", "pause"});
+  ASSERT_TRUE(pool.prints({"condor_status", "-af", "State", "Room"}, "Owner 12"));
+  pool.output({"gleaner", "owner", "set", "--keep-cpus", "1"});
+  pool.output({"gleaner", "owner", "resume"});
+  EXPECT_TRUE(pool.prints({"condor_status", "-af", "State", "Cpus"}, "Unclaimed 3"));
+}
+
 // The guide's example, in the form that its fence names.
 class OnlyAtNight : public ::testing::TestWithParam<std::string> {
  protected:

@@ -28,10 +28,10 @@ inline config::Config configured(const std::string& text) {
 
 class Desk {
  public:
-  explicit Desk(const std::string& configuration)
+  explicit Desk(const std::string& configuration, const std::vector<std::string>& gpus = {})
       : config(configured(configuration)),
         settings(must(Settings::from(config, "ws"))),
-        slots(settings, must(read_layout(config, 1 << 20)), {}, now.wall),
+        slots(settings, must(read_layout(config, 1 << 20, gpus)), {}, now.wall),
         claims(settings, slots, [this] { return Claims::Secret{ClaimId{++last_claim_}, "key"}; }) {
     pass(0s);
     claims.recall("home", "home:1", now);
@@ -92,6 +92,10 @@ class Desk {
   // The run is evicted, and the schedd gives its claim back.
   void leaves(int claim) {
     run_ends(pb::RunEnd::EVICTED, claim);
+    release(claim);
+  }
+
+  void release(int claim) {
     pb::ToWorkstation message;
     message.set_release(claim);
     hear(message);

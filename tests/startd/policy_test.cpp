@@ -1,3 +1,5 @@
+#include <functional>
+
 #include "classad/parse.h"
 #include "tests/startd/desk.h"
 
@@ -63,6 +65,30 @@ TEST(Retirement, TimeFrozenByThePolicyDoesNotCount) {
   EXPECT_EQ(timeline(desk), "SUSPEND@0 CONTINUE@300 VACATE@380 KILL@400");
 }
 
+TEST(Retirement, TimeToVacateThatIsDrawnFromItEndsWhenTheMachineIsWantedBack) {
+  const std::pair<std::function<void(Desk&)>, const char*> cases[] = {
+      {[](Desk&) {}, "KILL@2900"},
+      {[](Desk& desk) { desk.touch(); }, "KILL@20"},
+      {[](Desk& desk) { desk.claims.withdraw("sleep", desk.now); }, "KILL@20"},
+      {[](Desk& desk) { desk.claims.vacate("", Haste::quick, "go", desk.now); }, "KILL@20"},
+      {[](Desk& desk) {
+         Preferences paused;
+         paused.paused_until = kUntilResumed;
+         desk.adopt(paused);
+       },
+       "KILL@20"},
+  };
+  for (const auto& [event, want] : cases) {
+    Desk desk("use POLICY : Workstation\nMAXJOBRETIREMENTTIME = 3000\nMachineMaxVacateTime = 20");
+    desk.run("JobMaxVacateTime = 3000\n");
+    desk.order(pb::ORDER_VACATE);
+    desk.pass(100s);
+    EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_VACATE));
+    event(desk);
+    EXPECT_EQ(timeline(desk), want);
+  }
+}
+
 TEST(Policy, WantHoldHoldsOnlyWhatPreemptEvicts) {
   Desk desk(std::string(kEvictOnTouch) + "WANT_HOLD = True\nWANT_HOLD_REASON = \"no\"\nWANT_HOLD_SUBCODE = 7");
   desk.run();
@@ -105,7 +131,7 @@ TEST(Policy, DesktopHasHTCondorsThresholds) {
 }
 
 TEST(Policy, AJobLeavesAtOnceWhenMemoryIsShort) {
-  Desk desk("use POLICY : Workstation");
+  Desk desk("use POLICY : Workstation\nMAXJOBRETIREMENTTIME = 100000");
   desk.run();
   desk.slots.set_extra("memory", *classad::parse_ad("[MemoryIsShort = true]"));
   desk.pass(0s);
@@ -198,6 +224,88 @@ TEST(Displacing, AJobHasItsWholeRetirementAndStaysIfTheOtherGivesUp) {
   EXPECT_FALSE(desk.ads.at("slot1_1@ws").contains("PreemptingRank"));
   challenge();
   EXPECT_EQ(timeline(desk), "VACATE@100 KILL@700");
+}
+
+TEST(Displacing, ARequestThatFitsOnlyNowAndThenLosesNothing) {
+  Desk desk("RANK = TARGET.Tier\nMAXJOBRETIREMENTTIME = 100000");
+  desk.run("Tier = 1\n");
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    desk.match("Tier = 2\nRequestCpus = 4 + random(2)\n", 1, "slot1@ws", {"slot1_1@ws"});
+    desk.match("", 0, "slot1_1@ws");
+  }
+  EXPECT_EQ(desk.state("slot1_1@ws"), "Claimed/Busy");
+  EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cpus"), 3);
+}
+
+TEST(Displacing, TheGpuThatIsKeptIsOneThatSuits) {
+  Desk desk("RANK = TARGET.Tier", {"CUDA0", "CUDA1"});
+  desk.slots.set_extra(
+      "gpus", *classad::parse_ad("[GPUs_CUDA0 = [GlobalMemoryMb = 8000]; GPUs_CUDA1 = [GlobalMemoryMb = 80000]]"));
+  desk.run("Tier = 1\nRequestGPUs = 1\nRequestCpus = 2\n");
+  ASSERT_EQ(desk.ads.at("slot1_1@ws").get_string("AssignedGPUs"), "CUDA0");
+  desk.match("Tier = 2\nRequestCpus = 3\nRequestGPUs = 1\nRequireGPUs = GlobalMemoryMb > 10000\n", 1, "slot1@ws",
+             {"slot1_1@ws"});
+  EXPECT_THAT(desk.take_orders(), ElementsAre(pb::ORDER_VACATE));
+  EXPECT_EQ(desk.match("RequestGPUs = 1\n"), 0);
+  desk.leaves(1);
+  EXPECT_EQ(desk.ads.at("slot1_1@ws").get_string("AssignedGPUs"), "CUDA1");
+  EXPECT_EQ(desk.ads.at("slot1@ws").get_string("AssignedGPUs"), "CUDA0");
+}
+
+TEST(Displacing, NobodyWaitsForAJobThatWillNotDie) {
+  for (const bool released : {false, true}) {
+    Desk desk("RANK = TARGET.Tier\nWANT_VACATE = False\nKILLING_TIMEOUT = 7");
+    desk.run("Tier = 1\n");
+    desk.match("Tier = 2\nRequestCpus = 4\n", 1, "slot1@ws", {"slot1_1@ws"});
+    if (released) desk.release(1);
+    desk.pass(6s);
+    EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cpus"), 0);
+    desk.pass(1s);
+    EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cpus"), 3);
+    EXPECT_FALSE(desk.ads.at("slot1_1@ws").contains("PromisedTo"));
+  }
+}
+
+TEST(Displacing, JobsAreSparedForLongerEachTimeThatTheFavouredOneDoesNotCome) {
+  Desk desk("NUM_SLOTS = 1\nRANK = TARGET.Tier");
+  const auto displaces = [&desk] {
+    desk.match("Tier = 2\n", 1, "slot1@ws", {"slot1@ws"});
+    return !desk.take_orders().empty();
+  };
+  desk.run("Tier = 1\n");
+  ASSERT_TRUE(displaces());
+  for (const auto& [claim, ban] : {std::pair{1, 60s}, {3, 120s}, {5, 240s}}) {
+    desk.leaves(claim);
+    if (claim == 1) desk.pass(30s);  // The offer lapses.
+    if (claim == 5) desk.start("Requirements = false\n", 1000, claim + 1);
+    desk.release(claim + 1);
+    desk.run("Tier = 1\n");
+    desk.pass(ban - 1s);
+    EXPECT_FALSE(displaces());
+    desk.pass(1s);
+    ASSERT_TRUE(displaces());
+  }
+  desk.leaves(7);
+  desk.start("Tier = 2\n", 1000, 8);
+  desk.leaves(8);
+  desk.run("Tier = 1\n");
+  ASSERT_TRUE(displaces());
+  desk.leaves(9);
+  desk.release(10);
+  desk.run("Tier = 1\n");
+  desk.pass(60s);
+  EXPECT_TRUE(displaces());
+}
+
+TEST(Draining, IsCompleteOnlyWhenTheLastPieceIsBack) {
+  Desk desk("");
+  desk.run();
+  desk.claims.start_drain({.then = Drain::Then::resume}, desk.now);
+  desk.run_ends(pb::RunEnd::EVICTED);
+  EXPECT_FALSE(desk.claims.drain()->complete);
+  desk.release(1);
+  EXPECT_TRUE(desk.claims.drain()->complete);
+  EXPECT_EQ(desk.ads.at("slot1@ws").get_int("Cpus"), 4);
 }
 
 TEST(Draining, HasteDecidesWhenJobsLeave) {
