@@ -8,7 +8,7 @@
 #include "classad/codec.h"
 #include "job/attributes.h"
 #include "wire/convert.h"
-#include "wire/publisher.h"
+#include "wire/published_ads.h"
 
 namespace gleaner::collector {
 namespace {

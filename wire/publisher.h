@@ -3,11 +3,7 @@
 // It also passes the collector's news of renewals and revocations to the credentials.
 #pragma once
 
-#include <map>
-#include <set>
-
-#include "classad/classad.h"
-#include "wire/collector.pb.h"
+#include "wire/published_ads.h"
 #include "wire/uplink.h"
 
 namespace gleaner::wire {
@@ -29,11 +25,6 @@ class Publisher {
   void send(pb::ToCollector message);
 
  private:
-  using Key = std::pair<pb::AdType, std::string>;
-  struct Entry {
-    std::optional<classad::ClassAd> wanted, sent;
-  };
-
   void opened();
   void receive(const Frame& frame);
   void use_own_way_to_manager(pb::Match& match) const;
@@ -42,15 +33,10 @@ class Publisher {
   Handlers handlers_;
   Credentials credentials_;
   Address collector_;
-  std::map<Key, Entry> ads_;
-  std::set<Key> changed_;
+  PublishedAds ads_;
   std::vector<pb::ToCollector> waiting_;
-  bool announce_ = false;
   Soon flush_;
   Uplink uplink_;
 };
-
-// MyType for each kind of ad: "Machine", "Scheduler" and so on.
-std::string_view my_type(pb::AdType type);
 
 }  // namespace gleaner::wire

@@ -1,1 +1,1 @@
-gleaner_test(schedd LINK gleaner_schedd gleaner_startd)
+gleaner_test(schedd LINK gleaner_schedd)

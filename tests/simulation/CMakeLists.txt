@@ -1,0 +1,1 @@
+gleaner_test(simulation LINK gleaner_collector gleaner_negotiator gleaner_schedd gleaner_shadow gleaner_startd)

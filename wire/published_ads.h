@@ -1,0 +1,39 @@
+// wire/published_ads.h: a daemon's ads, and what the collector has yet to be told of them. No I/O here.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "classad/classad.h"
+#include "wire/collector.pb.h"
+
+namespace gleaner::wire {
+
+class PublishedAds {
+ public:
+  // Sets MyType and Name in the ad.
+  void publish(pb::AdType type, const std::string& name, classad::ClassAd ad);
+  void withdraw(pb::AdType type, const std::string& name);
+  // On a new link the collector has none of them.
+  void link_opened();
+
+  bool has_news() const { return !changed_.empty() || announce_; }
+  // Some of that news, unless it turns out to be none.
+  std::optional<pb::ToCollector> take_batch();
+
+ private:
+  using Key = std::pair<pb::AdType, std::string>;
+  struct Entry {
+    std::optional<classad::ClassAd> wanted, sent;
+  };
+
+  std::map<Key, Entry> ads_;
+  std::set<Key> changed_;
+  bool announce_ = false;
+};
+
+// MyType for each kind of ad: "Machine", "Scheduler" and so on.
+std::string_view my_type(pb::AdType type);
+
+}  // namespace gleaner::wire
