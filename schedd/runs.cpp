@@ -137,6 +137,7 @@ void Runs::executing(Job& job, const pb::Executing& report) {
   job.add(attr::kNumJobStarts);
   if (report.from_checkpoint()) job.add(attr::kNumRestarts);
   job.ad.erase(attr::kRestoreFailedOn);
+  job.ad.erase(attr::kAcceptFileChanges);  // It was said of the conflicts that this run has got past.
   job.ad.set(attr::kJobCurrentStartExecutingDate, context_.now.wall);
   if (run.abandoned()) return;
   queue_.log(job, [&] {
@@ -168,11 +169,15 @@ void Runs::set_suspended(Job& job, bool suspended, int processes) {
 
 void Runs::checkpointed(Job& job, const pb::Checkpointed& report) {
   const UnixTime now = context_.now.wall;
+  if (!report.platform().empty()) {
+    job.ad.set(attr::kLastCheckpointPlatform, bounded(report.platform()));
+    // With no images it is not a new checkpoint, but word of what an earlier one needs.
+    if (report.image_bytes() == 0) return queue_.changed(job);
+  }
   job.failures = 0;
   job.add(attr::kNumCkpts);
   job.ad.set(attr::kLastCkptTime, now);
   job.ad.erase(kUncommittedSuspensionTime);
-  if (!report.platform().empty()) job.ad.set(attr::kLastCheckpointPlatform, bounded(report.platform()));
   queue_.log(job, [&] {
     return job::checkpointed_event(job.id, now, usage_of(*job.run, now),
                                    static_cast<std::int64_t>(report.image_bytes()));

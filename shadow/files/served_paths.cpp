@@ -12,9 +12,9 @@ namespace {
 constexpr std::array<std::string_view, 3> kSandboxFolders{"/proc", "/sys", "/dev"};
 
 // What the C library, shells, interpreters and compilers look for without being asked.
-constexpr std::array<std::string_view, 12> kProbedTrees{
-    "/run",     "/var/run",     "/var/cache",    "/var/lock",     "/var/db",          "/var/mail",
-    "/selinux", "/var/lib/sss", "/var/lib/misc", "/var/lib/dbus", "/var/lib/locales", "/var/tmp"};
+constexpr std::array<std::string_view, 11> kProbedTrees{
+    "/run",     "/var/run",     "/var/cache",    "/var/lock",     "/var/db",         "/var/mail",
+    "/selinux", "/var/lib/sss", "/var/lib/misc", "/var/lib/dbus", "/var/lib/locales"};
 constexpr std::array<std::string_view, 16> kProbedDotFiles{
     ".local", ".config",    ".cache",    ".bashrc",         ".profile",  ".bash_profile", ".inputrc", ".terminfo",
     ".java",  ".gitconfig", ".Rprofile", ".python_history", ".Renviron", ".fonts",        ".conda",   ".sqliterc"};
@@ -83,7 +83,7 @@ bool ServedPaths::is_anchor(std::string_view path) const {
 
 bool ServedPaths::worth_a_note(std::string_view path) const {
   return !is_private(path) && !within_any(path, kSandboxFolders) && !within_any(path, kProbedTrees) &&
-         std::ranges::count(kProbedDotFiles, name_of(home_dot_file(path))) == 0;
+         path != "/var/tmp" && std::ranges::count(kProbedDotFiles, name_of(home_dot_file(path))) == 0;
 }
 
 bool ServedPaths::is_private(std::string_view path) const { return within_any(path, private_folders_); }

@@ -17,8 +17,8 @@
 #include "base/text.h"
 #include "startd/criu/image_files.h"
 #include "startd/criu/inspection.h"
-#include "startd/criu/sleeps.h"
 #include "startd/criu/stopped_job.h"
+#include "startd/criu/waits.h"
 #include "startd/sandbox/job_processes.h"
 
 namespace gleaner::startd {
@@ -125,6 +125,19 @@ Status make_readable(const std::string& images) {
   return ::chmod(images.c_str(), 0755) == 0 ? Status() : system_error("open up " + images);
 }
 
+// CRIU reads a task's pending signals first and its timers later, so a timer that fires in between is in neither.
+Result<bool> has_missed_a_signal(const CriuJob& job, const std::vector<JobThread>& before) {
+  for (const JobThread& thread : threads_of(*job.cgroup)) {
+    const auto earlier = std::ranges::find(before, thread.id, &JobThread::id);
+    if (earlier == before.end()) continue;
+    const std::uint64_t fresh = thread.pending_signals & ~earlier->pending_signals;
+    if (fresh == 0) continue;
+    TRY_ASSIGN(const std::uint64_t saved, signals_in_images(job.images, thread.process, thread.id));
+    if ((fresh & ~saved) != 0) return true;
+  }
+  return false;
+}
+
 // Whether it succeeds or not, CRIU leaves the tree's first process to its own parent. Unreaped, its pid can't be
 // reused.
 std::optional<Child> adopt_only_child() {
@@ -195,18 +208,20 @@ Status Criu::dump(const CriuJob& job, pid_t init, const std::function<Status()>&
     dump.argv.insert(dump.argv.end(), {"--external", fmt::format("mnt[{0}]:{0}", mount.target)});
   }
 
-  // CRIU reads a task's pending signals first and its timers later, so a timer that fires in between is in neither.
   for (int tries = 1;; ++tries) {
-    restart_sleeps(*job.cgroup);
-    const std::vector<std::uint64_t> pending = pending_signals(*job.cgroup);
+    const Waits waits = prepare_waits(*job.cgroup);
+    const std::vector<JobThread> before = threads_of(*job.cgroup);
     bool again = false;
     Status dumped = run(dump, job, "post-dump", [&]() -> Status {
       TRY(inspect_images(job));
-      again = tries < kMostDumps && pending_signals(*job.cgroup) != pending;
+      TRY_ASSIGN(const bool missed, has_missed_a_signal(job, before));
+      again = missed && tries < kMostDumps;
       if (again) return {};
+      TRY(write_waits(job.images, waits));
       TRY(rename_deleted_folders(job.images, [&](const std::string& path) { return is_folder_for(init, path); }));
       return save_files();
     });
+    reenter_waits(*job.cgroup, waits);
     if (!dumped || !again) return dumped;
     TRY(remove_tree(job.images));
     TRY(make_dirs(job.images, 0700));
@@ -217,6 +232,7 @@ Result<Child> Criu::restore(const CriuJob& job, const Restore& restore) const {
   TRY(inspect_images(job));
   TRY(replace_id_maps(job.images, {{0, restore.host_root}, {job.inner_id, restore.host_job}}));
   TRY(mend_timers(job.images));
+  TRY_ASSIGN(const Waits waits, read_waits(job.images));
   TRY(make_readable(job.images));
   Command launch = command("restore", job);
   launch.cgroup = job.cgroup->fd();  // What it restores stays where it was born.
@@ -226,11 +242,21 @@ Result<Child> Criu::restore(const CriuJob& job, const Restore& restore) const {
   for (const ExternalMount& mount : job.mounts) {
     launch.argv.insert(launch.argv.end(), {"--external", fmt::format("mnt[{}]:{}", mount.target, mount.source)});
   }
-  // CRIU makes pipes as the sandbox's root, and the job could then not open /dev/stdout or /dev/fd/N.
-  const Status restored = run(launch, job, "pre-resume", [&] {
-    return give_pipes(*job.cgroup, restore.host_root, restore.host_job, restore.new_pipe);
+  bool frozen = false;
+  const Status restored = run(launch, job, "pre-resume", [&]() -> Status {
+    // CRIU makes pipes as the sandbox's root, and the job could then not open /dev/stdout or /dev/fd/N.
+    TRY(give_pipes(*job.cgroup, restore.host_root, restore.host_job, restore.new_pipe));
+    if (waits.empty()) return {};
+    const Status froze = freeze_all_but_criu(*job.cgroup);
+    if (!froze) log::warning("a signal may not end a restored job's wait: {}", one_line(froze.error()));
+    frozen = static_cast<bool>(froze);
+    return {};
   });
   std::optional<Child> init = adopt_only_child();
+  if (frozen) {
+    if (restored) reenter_waits(*job.cgroup, waits);
+    TRY(job.cgroup->thaw());
+  }
   TRY(restored);
   if (!init) return Diagnostic{.cause = "CRIU restored no process"};
   return std::move(*init);

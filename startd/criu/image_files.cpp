@@ -31,6 +31,16 @@ Status edit_files(const std::string& images, const std::function<void(pb::criu::
   return image.write(path);
 }
 
+std::uint64_t mask_of(const pb::criu::Core::Signals& signals) {
+  std::uint64_t mask = 0;
+  for (const auto& signal : signals.queue()) {
+    int number = 0;
+    std::memcpy(&number, signal.info().data(), std::min(sizeof number, signal.info().size()));
+    if (number >= 1 && number <= 64) mask |= std::uint64_t{1} << (number - 1);
+  }
+  return mask;
+}
+
 }  // namespace
 
 Diagnostic damaged_image(const std::string& path) {
@@ -71,6 +81,12 @@ Result<std::vector<std::string>> images_named(const std::string& images, std::st
   std::erase_if(names, [&](const std::string& name) { return !name.starts_with(prefix); });
   for (std::string& name : names) name = join_path(images, name);
   return names;
+}
+
+Result<std::uint64_t> signals_in_images(const std::string& images, int process, int thread) {
+  TRY_ASSIGN(const auto first, messages_in<pb::criu::Core>(fmt::format("{}/core-{}.img", images, process), true));
+  TRY_ASSIGN(const auto own, messages_in<pb::criu::Core>(fmt::format("{}/core-{}.img", images, thread), true));
+  return mask_of(first[0].task().pending()) | mask_of(own[0].thread().pending());
 }
 
 Status replace_id_maps(const std::string& images, const std::vector<IdMapping>& ids) {

@@ -36,6 +36,9 @@ Result<std::vector<Message>> messages_in(const std::string& path, bool only_firs
 // The names in `images` that begin with `prefix`, as whole paths.
 Result<std::vector<std::string>> images_named(const std::string& images, std::string_view prefix);
 
+// The signals that will be pending for a restored thread, as a mask like those in /proc.
+Result<std::uint64_t> signals_in_images(const std::string& images, int process, int thread);
+
 struct IdMapping {
   std::uint32_t inner, host;
 };

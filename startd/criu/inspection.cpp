@@ -115,6 +115,12 @@ Status inspect_files(const std::string& images) {
   return {};
 }
 
+// CRIU reads images of version 1 as having one magic number each, so it would not see in them what is seen here.
+Status inspect_version(const std::string& images) {
+  TRY_ASSIGN(const auto inventory, messages_in<pb::criu::Inventory>(join_path(images, "inventory.img"), true));
+  return inventory[0].version() >= 2 ? Status() : refusal("the checkpoint's images are of an obsolete version");
+}
+
 Status inspect_namespaces(const std::string& images) {
   using pb::criu::Namespaces;
   TRY_ASSIGN(const auto processes, messages_in<pb::criu::Process>(join_path(images, "pstree.img"), true));
@@ -197,6 +203,7 @@ Status inspect_credentials(const CriuJob& job) {
 
 Status inspect_images(const CriuJob& job) {
   TRY(inspect_names(job.images));
+  TRY(inspect_version(job.images));
   TRY(inspect_namespaces(job.images));
   TRY(inspect_mounts(job));
   TRY(inspect_credentials(job));

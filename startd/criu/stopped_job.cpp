@@ -24,18 +24,17 @@ std::vector<std::string> descriptors_of_kind(const Cgroup& job, std::string_view
   return paths;
 }
 
-struct ThreadSignals {
-  std::uint64_t pending = 0, blocked = 0, handled = 0;
-};
+// The last on that line of a status file, which for an id is the one in the innermost namespace.
+std::uint64_t status_number(const std::string& status, std::string_view name, int base) {
+  const std::size_t line = status.rfind(fmt::format("\n{}:", name));
+  if (line == std::string::npos) return 0;
+  return std::strtoull(status.c_str() + status.rfind('\t', status.find('\n', line + 1)) + 1, nullptr, base);
+}
 
-ThreadSignals signals_of(const std::string& thread) {
-  const auto status = read_file(thread + "/status");
-  if (!status) return {};
-  const auto set = [&](std::string_view name) -> std::uint64_t {
-    const std::size_t at = status->rfind(name);
-    return at == std::string::npos ? 0 : std::strtoull(status->c_str() + at + name.size(), nullptr, 16);
-  };
-  return {set("\nSigPnd:") | set("\nShdPnd:"), set("\nSigBlk:"), set("\nSigCgt:")};
+bool shares_our_pids(pid_t process) {
+  struct stat ours{}, its{};
+  return ::stat("/proc/self/ns/pid", &ours) == 0 &&
+         ::stat(fmt::format("/proc/{}/ns/pid", process).c_str(), &its) == 0 && ours.st_ino == its.st_ino;
 }
 
 }  // namespace
@@ -53,17 +52,24 @@ std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view fol
   return paths;
 }
 
-std::vector<std::uint64_t> pending_signals(const Cgroup& job) {
-  std::vector<std::uint64_t> pending;
-  for (const std::string& thread : entries_in_proc(job, "task")) pending.push_back(signals_of(thread).pending);
-  return pending;
+std::vector<JobThread> threads_of(const Cgroup& job) {
+  std::vector<JobThread> threads;
+  for (const std::string& path : entries_in_proc(job, "task")) {
+    const auto status = read_file(path + "/status");
+    if (!status) continue;
+    threads.push_back({path, static_cast<pid_t>(status_number(*status, "NSpid", 10)),
+                       static_cast<pid_t>(status_number(*status, "NStgid", 10)),
+                       status_number(*status, "SigPnd", 16) | status_number(*status, "ShdPnd", 16)});
+  }
+  return threads;
 }
 
-bool has_signal_to_handle(const Cgroup& job) {
-  return std::ranges::any_of(entries_in_proc(job, "task"), [](const std::string& thread) {
-    const ThreadSignals signals = signals_of(thread);
-    return (signals.pending & signals.handled & ~signals.blocked) != 0;
-  });
+Status freeze_all_but_criu(const Cgroup& job) {
+  TRY_ASSIGN(const Cgroup own, Cgroup::own());
+  for (const pid_t process : job.processes()) {
+    if (shares_our_pids(process)) TRY(own.add(process));
+  }
+  return job.freeze();
 }
 
 bool has_inotify_watch(const Cgroup& job) {

@@ -14,10 +14,16 @@ namespace gleaner::startd {
 
 // The entries of each process's `folder` in /proc, as whole paths.
 std::vector<std::string> entries_in_proc(const Cgroup& job, std::string_view folder);
-// A set for each thread.
-std::vector<std::uint64_t> pending_signals(const Cgroup& job);
-// Whether some thread would run a signal handler if it were thawed.
-bool has_signal_to_handle(const Cgroup& job);
+
+struct JobThread {
+  std::string path;           // In /proc.
+  pid_t id = 0, process = 0;  // As the job numbers them.
+  std::uint64_t pending_signals = 0;
+};
+
+std::vector<JobThread> threads_of(const Cgroup& job);
+// Freezes the job, but not the CRIU that is restoring it, which moves to this process's cgroup.
+Status freeze_all_but_criu(const Cgroup& job);
 bool has_inotify_watch(const Cgroup& job);
 // Whether `process` sees a folder there.
 bool is_folder_for(pid_t process, const std::string& path);

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "job/attributes.h"
 #include "job/resumption.h"
-#include "startd/criu/stopped_job.h"
+#include "startd/criu/waits.h"
 #include "startd/images/images.h"
 #include "startd/redirect/redirected_root.h"
 #include "startd/starter/local_files.h"
@@ -27,7 +27,6 @@ using Stage = Run::Stage;
 
 constexpr Duration kTimeToFreeze = 60s;
 constexpr Duration kLongestNudge = 3s;
-constexpr Duration kLongestNudgeForSignals = 100ms;  // A fast timer always has one waiting.
 constexpr uid_t kNobody = 65534;
 
 // Among a checkpoint's files: what a restore must know of the sandbox that was dumped.
@@ -116,7 +115,11 @@ class StandardRun {
     }
     if (const Status made = make_folders(); !made) return end_with({made.error()});
     Result<std::optional<Checkpoint>> checkpoint = fetch_checkpoint();
-    if (!checkpoint && checkpoint.error().code == ENOTSUP) return failed_restore(checkpoint.error());
+    if (!checkpoint && checkpoint.error().code == ENOTSUP) {
+      pb::RunEnd end = failed_restore(checkpoint.error());
+      if (corrected_platform_) end.clear_hold_code();
+      return end;
+    }
     if (!checkpoint) return end_with({while_trying("fetch the job's checkpoint", checkpoint.error())});
     reach_step("fetched");
     if (const auto setback = mount_root(*checkpoint)) return end_with(*setback);
@@ -157,10 +160,18 @@ class StandardRun {
     return open_file(images_dir_, O_RDONLY | O_DIRECTORY);
   }
 
-  // The schedd may not have heard of the newest checkpoint.
-  Status check_processor(const Checkpoint& checkpoint) const {
-    const auto lacking = job::lacking_for(checkpoint.facts.platform, bench_.workstation.abilities);
+  // The schedd may not have heard of the newest checkpoint. Once told, it sends the job to no other such processor, so
+  // this need not count as a failed restore.
+  Status check_processor(const Checkpoint& checkpoint) {
+    const std::string& platform = checkpoint.facts.platform;
+    const auto lacking = job::lacking_for(platform, bench_.workstation.abilities);
     if (lacking.empty()) return {};
+    corrected_platform_ = job_.get_string(attr::kLastCheckpointPlatform) != platform;
+    if (corrected_platform_) {
+      pb::Report report;
+      report.mutable_checkpointed()->set_platform(platform);
+      run_.report(std::move(report));
+    }
     return Diagnostic{.cause = "this workstation's processor lacks " + printable(join(lacking, " ")), .code = ENOTSUP};
   }
 
@@ -300,13 +311,12 @@ class StandardRun {
     return {};
   }
 
-  // CRIU would wait for ever for a parent that is waiting for its frozen child to exec. And after a dump, a signal
-  // that came while the job was frozen would no longer interrupt the call that it is waiting in.
+  // CRIU would wait for ever for a parent that is waiting for its frozen child to exec.
   Status freeze_for_dump() {
     for (Duration pause = 1ms; pause < kLongestNudge; pause *= 2) {
       TRY(await_freeze());
-      const bool signalled = pause < kLongestNudgeForSignals && has_signal_to_handle(*sandbox_.cgroup());
-      if (!signalled && !run_.processes().has_unstoppable_thread()) return {};
+      if (!run_.processes().has_unstoppable_thread()) return {};
+      restart_sleeps(*sandbox_.cgroup());  // After a thaw, most could no longer be told from other calls.
       run_.enter(Stage::nudging);
       std::this_thread::sleep_for(pause);
       run_.enter(Stage::dumping);
@@ -384,6 +394,7 @@ class StandardRun {
   std::unique_ptr<LocalFiles> local_;
   std::unique_ptr<RedirectedRoot> root_;
   bool refused_checkpoint_ = false;
+  bool corrected_platform_ = false;
   std::string last_failure_;
   std::uint64_t bytes_sent_ = 0, bytes_received_ = 0;
 };

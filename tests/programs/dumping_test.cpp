@@ -13,34 +13,81 @@ namespace {
 
 using job::EventCode;
 
-// The first time that it dumps, this CRIU begins by signalling the job, as a timer might.
+// The first time that it dumps, this CRIU signals the job as a timer might: before it reads the job's signals if there
+// is a file `early`, and otherwise after.
 struct SignallingCriu {
   TempDir dir;
+  std::string signaller = dir.write("signaller",
+                                    fmt::format(R"sh(#!/bin/sh
+[ $CRTOOLS_SCRIPT_ACTION = post-dump ] && [ ! -e {0} ] || exit 0
+kill -ALRM $(cat /proc/$INIT/task/$INIT/children)
+: >{0}
+)sh",
+                                                dir / "signalled"),
+                                    0755);
   std::string criu = dir.write("criu",
                                fmt::format(R"sh(#!/bin/sh
-if [ $1 = dump ]; then
-  init=$(echo "$*" | sed 's/.*--tree \([0-9]*\).*/\1/')
-  [ -e {0} ] || kill -USR1 $(cat /proc/$init/task/$init/children)
-  echo dump >>{0}
-fi
-exec '{1}' "$@"
+[ $1 = dump ] || exec '{0}' "$@"
+export INIT=$(echo "$*" | sed 's/.*--tree \([0-9]*\).*/\1/')
+echo dump >>{1}/dumps
+[ ! -e {1}/early ] || CRTOOLS_SCRIPT_ACTION=post-dump {2}
+exec '{0}' "$@" --action-script {2} # It runs the last one first.
 )sh",
-                                           dir / "dumps", real_criu()),
+                                           real_criu(), dir.path(), signaller),
                                0755);
 };
 
 class LateSignals : protected SignallingCriu, public StandardPool {
  protected:
   LateSignals() : StandardPool(1, "CRIU = " + criu) {}
+
+  // Its child tells when it has begun to wait.
+  void start_pauser() {
+    pool_.write("pauser.c", R"c(#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static void ring(int number) { (void)number; }
+int main(void) {
+  signal(SIGALRM, ring);
+  alarm(100000);
+  if (fork() == 0) return system("until grep -q '^State:.S' /proc/$PAUSER/status; do :; done; echo waiting");
+  pause();
+  puts("woken");
+})c");
+    pool_.output({"gcc", "-o", "pauser", "pauser.c"});
+    submit(pool_.script("job", "PAUSER=$$ exec ./pauser"));
+    ASSERT_TRUE(pool_.holds("out", "waiting"));
+  }
 };
 
-TEST_F(LateSignals, AJobThatGetsOneWhileItIsDumpedIsDumpedAgain) {
-  submit(pool_.script("job", fmt::format("trap 'echo signalled' USR1{}", kWaiter)));
+TEST_F(LateSignals, AJobIsDumpedAgainIfItsImagesLackOne) {
+  submit(pool_.script("job", fmt::format("trap 'echo signalled' ALRM{}", kWaiter)));
   ASSERT_TRUE(pool_.holds("out", "first"));
   ASSERT_NO_FATAL_FAILURE(vacate_job());
   ASSERT_TRUE(pool_.holds("out", "signalled"));
   EXPECT_EQ(dir.read("dumps"), "dump\ndump\n");
 }
+
+#if defined(__x86_64__)
+TEST_F(LateSignals, OneEndsThePauseOfAJobThatGoesOn) {
+  SKIP_UNLESS(pool_.run({"gcc", "--version"}).exit.success(), "gcc is not installed");
+  ASSERT_NO_FATAL_FAILURE(start_pauser());
+  pool_.output({"condor_checkpoint", "1.0"});
+  ASSERT_TRUE(pool_.finishes("log"));
+  EXPECT_EQ(pool_.read("out"), "waiting\nwoken\n");
+}
+
+TEST_F(LateSignals, OneEndsThePauseOfARestoredJobAndNeedsNoSecondDump) {
+  SKIP_UNLESS(pool_.run({"gcc", "--version"}).exit.success(), "gcc is not installed");
+  dir.write("early", "");
+  ASSERT_NO_FATAL_FAILURE(start_pauser());
+  ASSERT_NO_FATAL_FAILURE(vacate_job());
+  ASSERT_TRUE(pool_.finishes("log"));
+  EXPECT_EQ(pool_.read("out"), "waiting\nwoken\n");
+  EXPECT_EQ(dir.read("dumps"), "dump\n");
+}
+#endif
 
 // The program takes each thing in turn, and lets go of it when told to.
 TEST_F(OneWorkstation, AJobThatCannotBeDumpedIsToldWhy) {
@@ -122,7 +169,6 @@ int main(void) {
   ASSERT_TRUE(pool_.finishes("log"));
   EXPECT_EQ(pool_.read("out"), "started\nonly sleep\n");
 }
-#endif
 
 TEST_F(OneWorkstation, ASignalThatComesDuringASuspensionStillEndsAWait) {
   const std::string program =
@@ -146,6 +192,7 @@ TEST_F(OneWorkstation, ASignalThatComesDuringASuspensionStillEndsAWait) {
   ASSERT_TRUE(pool_.finishes("log"));
   EXPECT_EQ(pool_.read("out"), "started\nsignalled\n");
 }
+#endif
 
 }  // namespace
 }  // namespace gleaner::test

@@ -46,6 +46,7 @@ Core core_of(uid_t id) {
 struct ImageFolder {
   ImageFolder() {
     *inventory.mutable_outside() = namespaces_from(1);
+    inventory.set_version(2);
     process.set_pid(1);
     zombie.mutable_task()->set_state(2);
     mount("/", "/", 7);
@@ -120,6 +121,7 @@ TEST(Inspection, RefusesAllElseAndSaysWhat) {
       {[](I i) { i.others["core-2.img"] = "12345678"; }, "core-2.img is damaged"},
       {[](I i) { i.others["ids-1.img"] = "12345678\xff\xff\xff\xff"; }, "ids-1.img is damaged"},
 
+      {[](I i) { i.inventory.set_version(1); }, "an obsolete version"},
       {[](I i) { i.process.set_pid(2); }, "does not begin with the first process"},
       {[](I i) { i.inventory.mutable_outside()->set_user(i.of_init.user()); }, "no user namespace of their own"},
       {[](I i) { i.inventory.mutable_outside()->set_pid(i.of_init.pid()); }, "no PID namespace"},

@@ -81,9 +81,21 @@ TEST_F(OtherProcessors, AWorkstationChecksForItself) {
   ASSERT_TRUE(pool_.holds("log",
                           "Error from ws2: cannot restore the job's checkpoint: this workstation's processor "
                           "lacks ssse3 sse4_2"));
+  EXPECT_THAT(pool_.attribute("1.0", "LastCheckpointPlatform"), HasSubstr("sse4_2"));
+  EXPECT_EQ(pool_.attribute("1.0", "LastRestoreFailure"), "undefined");
+  EXPECT_EQ(count(EventCode::checkpointed), 1);
   expect_waiter_to_finish();
 }
 #endif
+
+TEST_F(OneWorkstation, AcceptFileChangesHoldsForOneStart) {
+  submit(pool_.script("job", std::string(kWaiter)));
+  ASSERT_TRUE(pool_.holds("out", "first"));
+  pool_.output({"condor_qedit", "1.0", "AcceptFileChanges", "true"});
+  ASSERT_EQ(pool_.attribute("1.0", "AcceptFileChanges"), "true");
+  ASSERT_NO_FATAL_FAILURE(vacate_job());
+  EXPECT_EQ(pool_.attribute("1.0", "AcceptFileChanges"), "undefined");
+}
 
 // Each workstation's CRIU fails to restore while there is a file of that workstation's name.
 struct FaultyCriu {

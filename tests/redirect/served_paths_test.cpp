@@ -75,6 +75,8 @@ TEST(ServedPaths, TheNearestRuleWins) {
   for (const auto& [path, access] : cases) EXPECT_EQ(paths.access(path), access) << path;
   EXPECT_TRUE(paths.worth_a_note("/net/al/.ssh"));
   EXPECT_TRUE(paths.worth_a_note("/var/lib/genomes"));
+  EXPECT_TRUE(paths.worth_a_note("/var/tmp/genomes"));
+  EXPECT_FALSE(paths.worth_a_note("/var/tmp"));
   for (const char* probe : {"/net/al/.local", "/run", "/var/run", "/var/lib/sss", "/etc/gleaner"}) {
     EXPECT_FALSE(paths.worth_a_note(probe)) << probe;
   }
