@@ -74,13 +74,12 @@ Result<pb::Joined> Registrar::admit(const std::string& key, const wire::Frame& f
   }
   if (!authority_) return no_authority();
   // If the disk then fails, the roster knows a host that has no certificate, which can ask again.
-  const std::size_t revocations_size = roster_.revocations().ByteSizeLong();
+  const bool takes_revoked_name = roster_.is_revoked_name(request.name());
   TRY_ASSIGN(const wire::Peer host,
              roster_.join({key, sha256(request.secret()), request.name(), address}, Now::read().wall));
   unsaved_ = true;
   if (!host.has(wire::Role::temporary)) TRY(file_.save(roster_));
-  // It took a revoked host's name, which submit hosts must no longer hold against it.
-  if (roster_.revocations().ByteSizeLong() != revocations_size) tell_all(News::all);
+  if (takes_revoked_name) tell_all(News::all);  // Submit hosts must no longer hold it against its bearer.
   pb::Joined joined;
   TRY_ASSIGN(*joined.mutable_certificate(), authority_->certify(host));
   joined.set_authority(authority_->certificate());
@@ -95,7 +94,9 @@ Status Registrar::arrived(wire::Link& link, std::string address) {
   if (peer.has(wire::Role::temporary) && peer.expires < now) {
     return Diagnostic{"this glidein was away until its certificate ended", "start a new one"};
   }
+  const bool takes_revoked_name = roster_.is_revoked_name(peer.host);
   roster_.saw(peer, address, now);
+  if (takes_revoked_name) tell_all(News::all);
   unsaved_ = true;
   tell(link, members_[&link] = {peer, std::move(address)}, News::all);
   return {};

@@ -237,6 +237,10 @@ const pb::Revocation* Roster::revocation_of(const std::string& key, bool checkpo
   return nullptr;
 }
 
+bool Roster::is_revoked_name(const std::string& name) const {
+  return !name.empty() && std::ranges::count(revocations_.entries(), name, &pb::Revocation::name) > 0;
+}
+
 void Roster::free_name(const std::string& name) {
   for (pb::Revocation& entry : *revocations_.mutable_entries()) {
     if (entry.name() == name) entry.clear_name();

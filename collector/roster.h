@@ -29,6 +29,7 @@ class Roster {
   explicit Roster(const pb::Roster& stored = {});
   pb::Roster stored() const;
   const pb::Revocations& revocations() const { return revocations_; }
+  bool is_revoked_name(const std::string& name) const;
   void set_certificate_seconds(std::int64_t seconds) { certificate_seconds_ = seconds; }
 
   // `digest` is that of the token's secret.

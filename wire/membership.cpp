@@ -57,6 +57,13 @@ void Membership::hear(const std::string& bytes) {
   if (revoked_) revoked_(names);
 }
 
+void Membership::hear_own_revocation() {
+  std::unique_lock lock(mutex_);
+  const std::set<std::string> names = submit_hosts_;
+  lock.unlock();
+  if (revoked_) revoked_(names);
+}
+
 Status Membership::renew(const std::string& certificate) {
   TRY_ASSIGN(const Certificate checked, checked_certificate(certificate, keys_.key.get(), keys_.authority.get()));
   {
@@ -124,6 +131,7 @@ std::optional<std::string> Membership::renewed_certificate() const {
 void Membership::watch_link(int socket, const Peer& peer, std::atomic<bool>& cut) {
   const std::lock_guard lock(mutex_);
   links_[socket] = {peer, &cut};
+  if (peer.has(Role::submit)) submit_hosts_.insert(peer.host);
   cut = revocations_.holds(peer);  // The news may have come during the handshake.
 }
 

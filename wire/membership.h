@@ -31,9 +31,10 @@ class Membership {
 
   Status recall();                      // Reads the revocations that were last heard.
   void hear(const std::string& bytes);  // A Standing message.
+  void hear_own_revocation();           // Which ends the work of every submit host here.
   void set_revocations(const pb::Revocations& revocations);
 
-  // These are called by hear(), on its thread. The first gets the names of hosts whose work must end.
+  // These are called on the thread that hears. The first gets the names of hosts whose work must end.
   void on_revocation(std::function<void(const std::set<std::string>&)> callback) { revoked_ = std::move(callback); }
   void on_new_roles(std::function<void()> callback) { roles_changed_ = std::move(callback); }
 
@@ -78,6 +79,7 @@ class Membership {
   Revoked revocations_;
   std::optional<Now> managers_time_;
   std::map<int, Watched> links_;
+  std::set<std::string> submit_hosts_;  // All that there has been a link to.
 };
 
 }  // namespace gleaner::wire

@@ -50,7 +50,7 @@ class TlsStream : public Stream {
     std::size_t count = 0;
     const int result = SSL_read_ex(tls(), buffer.data(), buffer.size(), &count);
     Result<Progress> progress = outcome(result, count);
-    TRY(may_read());
+    TRY(check_read(progress));
     return progress;
   }
 
@@ -72,7 +72,7 @@ class TlsStream : public Stream {
   SSL* tls() const { return tls_.get(); }
   // After the handshake: who the peer is, or why it won't do.
   virtual Result<Peer> identify() = 0;
-  virtual Status may_read() const { return {}; }
+  virtual Status check_read(const Result<Progress>&) const { return {}; }
 
  private:
   Result<Progress> write_record(std::string_view bytes) {
@@ -142,7 +142,11 @@ class HostStream final : public TlsStream {
     return 0;
   }
 
-  Status may_read() const override {
+  Status check_read(const Result<Progress>& progress) const override {
+    // Reads follow the handshake, so this is the manager's own word.
+    if (!progress && progress.error().code == EKEYREVOKED && role_ == Role::manager) {
+      credentials_.membership().hear_own_revocation();
+    }
     if (!cut_) return {};
     return Diagnostic{.cause = peer().host + " was revoked", .code = EKEYREVOKED};
   }
@@ -183,7 +187,7 @@ class WelcomeStream final : public TlsStream {
     return peer;
   }
 
-  Status may_read() const override {
+  Status check_read(const Result<Progress>&) const override {
     if (BIO_number_read(SSL_get_rbio(tls())) <= kMaxJoinBytes) return {};
     return Diagnostic{.cause = fmt::format("the caller sent over {} bytes", kMaxJoinBytes), .code = EMSGSIZE};
   }

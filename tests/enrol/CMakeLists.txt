@@ -1,0 +1,1 @@
+gleaner_test(enrol LINK gleaner_test_pool gleaner_master gleaner_claim_pb)
