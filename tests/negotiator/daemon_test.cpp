@@ -67,8 +67,10 @@ class NegotiatorDaemon : public testing::Test {
   }
 
   static pb::Match next_match(BlockingLink& startd) {
+    wire::Frame frame = must(startd.receive());
+    while (frame.channel == wire::Channel::enrolment) frame = must(startd.receive());
     pb::FromCollector message;
-    must(startd.receive(message));
+    must(frame.parse(message));
     return message.match();
   }
 
