@@ -1,5 +1,7 @@
 #include "agent/startd_link.h"
 
+#include <cstdlib>
+
 #include "base/log.h"
 #include "wire/sockets.h"
 
@@ -56,6 +58,7 @@ void StartdLink::report() {
   if (!open_ || link_->congested()) return;
   pb::ToStartd message;
   *message.mutable_agent() = desktop_.report();
+  message.mutable_agent()->set_remote(std::getenv("XDG_SESSION_ID") != nullptr && std::getenv("XDG_SEAT") == nullptr);
   link_->send(message);
   timer_.after(kHeartbeat, [this] { report(); });
 }

@@ -198,6 +198,10 @@ Result<Layout> read_layout(const config::Config& config, std::int64_t free_disk_
     for (const SlotType& type : types) {
       if (!type.amounts[i]) {
         sharers += type.count;
+      } else if (*type.amounts[i] > left / type.count && kind.name == classad::Name("GPUs")) {
+        // A card that has failed must not keep the others, or other jobs, from running.
+        log::warning("the slots need more GPUs than the {} there are, so the last get fewer", kind.amount);
+        left = 0;
       } else if (*type.amounts[i] > left / type.count) {
         return config.problem(
             type.knob, fmt::format("the slots need more {} than the {} there are", kind.name.text(), kind.amount),
@@ -216,7 +220,10 @@ Result<Layout> read_layout(const config::Config& config, std::int64_t free_disk_
       return config.problem(type.knob, "a slot would have no core", "make fewer slots, or raise NUM_CPUS");
     std::vector<std::int64_t> amounts(type.amounts.size());
     std::ranges::transform(type.amounts, amounts.begin(), [](const auto& amount) { return *amount; });
-    for (std::int64_t i = 0; i < type.count; ++i) layout.slots.push_back({left.take(amounts), type.partitionable});
+    for (std::int64_t slot = 0; slot < type.count; ++slot) {
+      for (std::size_t i = 0; i < amounts.size(); ++i) amounts[i] = std::min(amounts[i], left.kinds()[i].amount);
+      layout.slots.push_back({left.take(amounts), type.partitionable});
+    }
   }
   return layout;
 }

@@ -40,6 +40,25 @@ struct Listing {
   std::string complaints;
 };
 
+std::optional<Exit> await_or_abandon(Child child, std::chrono::seconds limit) {
+  const std::optional<Exit> exit = child.wait_for(limit);
+  if (exit) return exit;
+  child.signal(SIGKILL);
+  // No signal ends a process that is stuck inside a driver.
+  if (!child.wait_for(100ms)) std::thread([stuck = std::move(child)]() mutable { stuck.wait(); }).detach();
+  return std::nullopt;
+}
+
+// CUDA loads this part of the driver through a setuid program, which gives a job no privileges.
+bool load_unified_memory(const std::string& device_dir, std::chrono::seconds limit) {
+  const std::string node = join_path(device_dir, "nvidia-uvm");
+  if (path_exists(node)) return true;
+  const auto loader = device_dir == "/dev" ? find_program("nvidia-modprobe") : std::nullopt;
+  if (!loader) return false;
+  auto child = spawn({.argv = {*loader, "-u", "-c", "0"}, .parent_death_signal = SIGKILL});
+  return child && await_or_abandon(std::move(*child), limit) && path_exists(node);
+}
+
 Result<Listing> ask_driver(const std::string& lister, const std::string& library, std::chrono::seconds limit) {
   const Fd out(::memfd_create("gpus", MFD_CLOEXEC));
   const Fd err(::memfd_create("complaints", MFD_CLOEXEC));
@@ -47,11 +66,8 @@ Result<Listing> ask_driver(const std::string& lister, const std::string& library
   TRY_ASSIGN(Child child, spawn({.argv = {lister, library},
                                  .fds = {{STDOUT_FILENO, out.get()}, {STDERR_FILENO, err.get()}},
                                  .parent_death_signal = SIGKILL}));
-  const std::optional<Exit> exit = child.wait_for(limit);
+  const std::optional<Exit> exit = await_or_abandon(std::move(child), limit);
   if (!exit) {
-    child.signal(SIGKILL);
-    // No signal ends a process that is stuck inside a driver.
-    if (!child.wait_for(100ms)) std::thread([stuck = std::move(child)]() mutable { stuck.wait(); }).detach();
     return Diagnostic{fmt::format("the driver did not answer in {} s", limit.count()),
                       "try nvidia-smi, or raise GPU_DISCOVERY_TIMEOUT"};
   }
@@ -94,9 +110,16 @@ Result<GpuInventory> GpuInventory::take(const config::Config& config, const std:
       if (number_after("nvidia", name)) all.nodes_.push_back(join_path(all.device_dir_, name));
     }
   }
+  const bool has_driver = path_exists(join_path(all.device_dir_, "nvidiactl"));
   for (const std::string& gpu : all.offered_) {
     const std::string node = all.node_of(gpu);
-    if (!node.empty() && std::ranges::count(all.nodes_, node) == 0) all.nodes_.push_back(node);
+    if (node.empty() || std::ranges::count(all.nodes_, node) != 0) continue;
+    all.nodes_.push_back(node);
+    if (has_driver) all.complain(fmt::format("there is no {} for {}: declare its DeviceMinor", node, printable(gpu)));
+  }
+  TRY_ASSIGN(const std::chrono::seconds limit, config.seconds("GPU_DISCOVERY_TIMEOUT"));
+  if (has_driver && !all.offered_.empty() && !load_unified_memory(all.device_dir_, limit)) {
+    all.complain("there is no nvidia-uvm device, which CUDA needs: install nvidia-modprobe");
   }
   if (!all.offered_.empty()) all.ad_.set("DetectedGPUs", join(all.offered_, ", "));
   for (const std::string& gpu : config.list("OFFLINE_MACHINE_RESOURCE_GPUs")) {

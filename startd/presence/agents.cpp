@@ -110,7 +110,7 @@ void Agents::show(const Caller& caller, Time now) {
     if (now - caller.heard > kAgentSilenceLimit) {
       source.problem = fmt::format("the agent on {} has gone silent: start gleaner-agent again", desktop);
     } else {
-      if (report->sees_input()) source.sight = Source::Sight::clear;
+      if (report->sees_input()) source.sight = report->remote() ? Source::Sight::none : Source::Sight::clear;
       if (!report->watched().empty()) source.watched = fmt::format("{} ({})", desktop, report->watched());
       if (!report->problem().empty()) source.problem = fmt::format("on {}, {}", desktop, report->problem());
       source.in_use = report->in_use();

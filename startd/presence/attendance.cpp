@@ -56,7 +56,9 @@ void Attendance::hint(bool idle, Time now) {
   const std::optional<Hint> before = hint_;
   if (!before || before->idle != idle) {
     hint_ = {idle, now, now};
-    if (before && !idle) touch(Place::afar, "logind", now);
+    // It also turns for ssh with no terminal, such as a backup's, so it counts only where nothing sees better.
+    const auto sees = [](const auto& named) { return named.second.source.sight == Source::Sight::clear; };
+    if (before && !idle && std::ranges::none_of(sources_, sees)) touch(Place::afar, "logind", now);
     return;
   }
   hint_->heard = now;

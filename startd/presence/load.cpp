@@ -80,6 +80,8 @@ void LoadMeter::add(const LoadReading& reading) {
   // Each of the two ways to count can miss some of Gleaner's work, and neither takes in any of the owner's.
   const double by_descent = reading.family - last->family;
   const double by_cgroup = reading.jobs - last->jobs + std::max(0.0, reading.daemons - last->daemons);
+  // A killed job takes its time with it. With no cgroup to count that, it would all pass for the owner's.
+  if (by_descent < 0 && reading.jobs == 0) return;
   const double ours = std::clamp(std::max(by_descent, by_cgroup), 0.0, all);
 
   measured_ += reading.when - last->when;

@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "base/thread_time.h"
+
 namespace gleaner::startd {
 namespace {
-
-Duration thread_time() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
 
 // Makes the compiler believe that the data is read and changed here.
 void escape(void* data) { asm volatile("" : : "r"(data) : "memory"); }

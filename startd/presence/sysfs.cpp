@@ -51,8 +51,14 @@ InputDeviceInfo describe_input_device(const std::string& sys_dir, const std::str
 }
 
 bool has_display(const std::string& sys_dir) {
-  return std::ranges::any_of(devices_of_class(sys_dir, "drm"),
-                             [](const std::string& port) { return sysfs_value(port, "status") == "connected"; });
+  bool has_ports = false;
+  for (const std::string& port : devices_of_class(sys_dir, "drm")) {
+    const std::string status = sysfs_value(port, "status");
+    if (status == "connected") return true;
+    has_ports = has_ports || status == "disconnected";
+  }
+  // Some drivers, such as NVIDIA's without mode setting, tell of no ports.
+  return !has_ports && path_exists(sys_dir + "/class/graphics/fb0");
 }
 
 bool runs_on_battery(const std::string& sys_dir) {

@@ -36,7 +36,11 @@ std::optional<bool> made_by_family_of(pid_t ancestor, const std::string& path) {
   if (::stat(path.c_str(), &terminal) != 0) return std::nullopt;
   const auto holds = [&terminal](const Process& process) { return holds_master_of(process.pid, terminal); };
   if (std::ranges::any_of(process_tree(ancestor), holds)) return true;
-  return path_exists(path) ? std::optional(false) : std::nullopt;
+  // Its number may already be another's.
+  struct stat now{};
+  const bool same = ::stat(path.c_str(), &now) == 0 && now.st_ctim.tv_sec == terminal.st_ctim.tv_sec &&
+                    now.st_ctim.tv_nsec == terminal.st_ctim.tv_nsec;
+  return same ? std::optional(false) : std::nullopt;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/account.h"
+#include "base/fd.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -40,11 +41,14 @@ std::vector<std::string> homes_elsewhere() {
   }
   std::set<std::string> found;
   for (const auto& [uid, home] : homes) {
-    if (uid < kFirstPersonsUid || !home.starts_with('/') || is_within(normal_path(home), "/home")) continue;
+    if (uid < kFirstPersonsUid || !home.starts_with('/')) continue;
+    // One in /home may be a link to another disk.
+    const Result<Fd> folder = open_file(home, O_PATH | O_DIRECTORY);
+    const Result<std::string> real = folder ? path_of(folder->get()) : folder.error();
+    if (!real || is_within(*real, "/home")) continue;
     // An account that has no home names a folder of the system's, which jobs need.
     struct stat info{};
-    if (::stat(home.c_str(), &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == uid)
-      found.insert(normal_path(home));
+    if (::fstat(folder->get(), &info) == 0 && info.st_uid == uid) found.insert(*real);
   }
   return {found.begin(), found.end()};
 }

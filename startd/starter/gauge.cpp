@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/thread_time.h"
+
 namespace gleaner::startd {
 namespace {
 
@@ -15,13 +17,6 @@ std::uint64_t shared_memory_files_kib(pid_t init) {
   struct statvfs tmpfs{};
   if (::statvfs(fmt::format("/proc/{}/root/dev/shm", init).c_str(), &tmpfs) != 0) return 0;
   return (tmpfs.f_blocks - tmpfs.f_bfree) * tmpfs.f_frsize / 1024;
-}
-
-// A busy machine stretches the clock's time, and that is no reason to look less often.
-Duration thread_time() {
-  timespec used{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
 }
 
 }  // namespace
@@ -41,7 +36,8 @@ std::optional<Gauge::Peaks> Gauge::visit(Time now, Activity of_all_jobs) {
   }
   const Duration began = thread_time();
   read(now);
-  next_reading_ = std::max(next_reading_, now + std::min(20 * (thread_time() - began), kLongestBetweenReadings));
+  next_reading_ =
+      std::max(next_reading_, BootClock::now() + std::min(20 * (thread_time() - began), kLongestBetweenReadings));
   return peaks_;
 }
 
@@ -78,14 +74,16 @@ void Gauge::read_memory(const Census& census, Time now) {
     return;
   }
   if (census.processes.size() != process_count_) counted_twice_kib_ = 0;
-  owes_exact_ = now < next_exact_ && !is_over(most - std::min(most, counted_twice_kib_));
+  owes_exact_ = now < (is_over(most - std::min(most, counted_twice_kib_)) ? next_urgent_exact_ : next_exact_);
   if (owes_exact_) return;
 
   const Duration began = thread_time();
   std::uint64_t exact = total(measure_exactly(census));
   // When a process ends in the middle of that, its share of a page is counted again for those that remain.
   if (is_over(exact)) exact = std::min(exact, total(measure_exactly(census)));
-  next_exact_ = next_chore(thread_time() - began);
+  const Duration cost = thread_time() - began;
+  next_exact_ = next_chore(cost);
+  next_urgent_exact_ = BootClock::now() + 4 * cost;  // A job that always seems over must not take up the patrol.
   process_count_ = census.processes.size();
   counted_twice_kib_ = most - std::min(most, exact);
   peaks_.memory_kib = std::max(peaks_.memory_kib, exact);

@@ -45,7 +45,7 @@ class Gauge {
   mutable std::mutex mutex_;
   Peaks peaks_;
   Activity of_all_jobs_, of_this_job_;  // When it was last looked at.
-  Time next_reading_, next_exact_, next_demotion_;
+  Time next_reading_, next_exact_, next_urgent_exact_, next_demotion_;
   bool owes_exact_ = false;
   // As of the last exact measure.
   std::size_t process_count_ = 0;

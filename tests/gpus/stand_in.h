@@ -23,6 +23,7 @@ class StandInDriver {
     for (const char* node : {"nvidia0", "nvidia1", "nvidia2", "nvidiactl"}) {
       dir_.write(join_path("dev", node), fmt::format("{}\n", node));
     }
+    dir_.write("dev/nvidia-uvm", "");
     ::chmod(dir_.path().c_str(), 0755);
   }
 

@@ -175,7 +175,7 @@ TEST_P(Confinement, AJobReachesNeitherTheOwnerNorAnotherJob) {
                                 (is(JobKind::standard) ? "/tmp/results" : "/results");
     ASSERT_EQ(must(read_file(results)), "secret\n");
 
-    submit("job", fmt::format(R"sh(cat /srv/olga/diary /srv/listed/diary {0} /proc/{1}/root/tmp/results /srv/notice
+    submit("job", fmt::format(R"sh(cat /srv/olga/diary /srv/listed/diary {0} /proc/{1}/cmdline /srv/notice
 for pid in {1} {2}; do kill -0 $pid && echo can signal $pid; done; echo done)sh",
                               results, others_process, submitters_process.pid()));
     ASSERT_TRUE(pool_->finishes("job.log"));

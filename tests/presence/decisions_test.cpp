@@ -108,6 +108,15 @@ TEST(Attendance, AnIdleHintStuckAtBusyKeepsNobodyOutAndIsReported) {
   EXPECT_THAT(office.at(5h).problem, HasSubstr("IdleHint is stuck at busy"));
 }
 
+TEST(Attendance, AnIdleHintIsNoTouchWhereTheKeyboardIsWatched) {
+  Office office;
+  office.attendance.set("devices",
+                        {.kind = Attendance::Source::Kind::devices, .sight = Attendance::Source::Sight::clear}, kDawn);
+  office.attendance.hint(true, kDawn);
+  office.attendance.hint(false, kDawn + 60s);
+  EXPECT_EQ(office.at(100s).keyboard_idle, 100);
+}
+
 TEST(Attendance, AnIdleHintStuckAtIdleHidesNobodyAndIsReported) {
   Office office;
   for (Duration time = 1min; time <= 4min; time += 1min) {

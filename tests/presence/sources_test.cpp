@@ -80,6 +80,14 @@ TEST(InputDevices, AMovingMouseIsHeardOnceASecond) {
   EXPECT_LE(watcher.changes, 1 + whole_seconds(BootClock::now() - began));
 }
 
+TEST(InputDevices, AScreenWhoseDriverTellsOfNoPortsIsADisplay) {
+  const Hardware hardware;
+  hardware.describe("event0", kKeyboard);
+  hardware.write("sys/class/graphics/fb0/name", "EFI VGA\n");
+  Watcher desktop(hardware);
+  EXPECT_TRUE(desktop.complains("the machine counts as in use"));
+}
+
 TEST(InputDevices, OneThatCannotBeReadMeansBusyOnlyIfThereIsADisplay) {
   const Hardware hardware;
   hardware.describe("event0", kKeyboard);
