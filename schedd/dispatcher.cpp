@@ -18,7 +18,7 @@ namespace {
 // The two sides' clocks may run at slightly different rates, and the workstation must be the first to give up.
 constexpr Duration kLeaseMargin = 1s;
 
-BlackHoles::Outcome outcome_of(const Job& job, const pb::RunEnd& end, UnixTime now) {
+BlackHoles::Outcome evidence_of(const Job& job, const pb::RunEnd& end, UnixTime now) {
   using Outcome = BlackHoles::Outcome;
   if (end.kind() == pb::RunEnd::FAILED) return Outcome::failed;
   const UnixTime since = job.run->executing_since();
@@ -178,7 +178,7 @@ void Dispatcher::take_report(const std::string& host, const pb::RunReport& repor
 
 void Dispatcher::judge_workstation(const Claim& claim, Job& job, const pb::RunEnd& end) {
   constexpr std::size_t kLongestReason = 300;
-  const BlackHoles::Ending ending{outcome_of(job, end, context_.now.wall), job.id,
+  const BlackHoles::Ending ending{evidence_of(job, end, context_.now.wall), job.id,
                                   end.reason().empty() ? Exit{end.by_signal(), end.exit_code()}.describe()
                                                        : end.reason().substr(0, kLongestReason)};
   const std::chrono::seconds pause(std::min<std::int64_t>(context_.settings.failing_machine_pause_seconds, 86'400));

@@ -1,7 +1,6 @@
 // A standard run: the job starts or resumes with the submit host's files as its root, and leaves by a checkpoint.
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include <thread>
 
@@ -14,6 +13,7 @@
 #include "startd/criu/waits.h"
 #include "startd/images/images.h"
 #include "startd/redirect/redirected_root.h"
+#include "startd/starter/disk_usage.h"
 #include "startd/starter/local_files.h"
 #include "startd/starter/universes.h"
 
@@ -55,12 +55,6 @@ struct SandboxFacts {
 Diagnostic while_trying(std::string_view action, Diagnostic problem) {
   problem.cause = fmt::format("cannot {}: {}", action, problem.cause);
   return problem;
-}
-
-bool is_nearly_full(const std::string& dir) {
-  constexpr std::uint64_t kLeastRoom = std::uint64_t{1} << 20;
-  struct statvfs disk{};
-  return ::statvfs(dir.c_str(), &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < kLeastRoom;
 }
 
 // The workstation may well be to blame, and to call the job finished would delete its checkpoints.

@@ -8,6 +8,7 @@
 #include "job/attributes.h"
 #include "job/file_lists.h"
 #include "startd/sandbox/homes.h"
+#include "startd/starter/disk_usage.h"
 #include "startd/starter/job_program.h"
 #include "startd/starter/universes.h"
 #include "startd/transfer/transfer.h"
@@ -58,6 +59,12 @@ class VanillaRun {
       const std::optional<Ending> ending = watch();
       if (run_.cancelled()) return evicted();
       if (!ending) return end_with({{.cause = "the job's gleaner-init was killed"}});
+      // Whatever its status: few programs check every write.
+      if (transfer_ && is_nearly_full(scratch_)) {
+        return end_with({{.cause = fmt::format("the job {}, but this workstation's disk is full, so its files may be "
+                                               "cut short",
+                                               ending->exit.describe())}});
+      }
       if (!asks_for_checkpoint(ending->exit)) return run_.was_told_to_leave() ? leave() : finish(*ending);
       if (const auto setback = save(Transfer::Saving::checkpoint)) return end_with(*setback);
     }

@@ -36,7 +36,7 @@ class Machine {
   bool is_on() const { return init_ != 0; }
   pid_t init() const { return init_; }
   // Stops every program, while the boot clock goes on.
-  void freeze() const;
+  void freeze() const;  // Even those that the test starts meanwhile.
   void thaw() const;
   // For the programs that start from now on. Files' times stay the kernel's.
   void put_clock_ahead(std::chrono::seconds ahead) { clock_ahead_ = ahead; }

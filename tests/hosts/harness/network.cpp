@@ -72,11 +72,12 @@ void Network::take_address(const Cable& cable) const {
     on_router(fmt::format("nft add rule router translate ip saddr {} snat to 10.2.{}.{}", cable.address(cable.host),
                           cable.subnet, cable.host));
   }
-  const std::string steps = fmt::format(
-      "link set lo up\nlink set eth0 up\naddress flush dev eth0\naddress add {}/24 dev eth0\nroute add default via "
-      "{}\n",
-      cable.address(cable.host), cable.address(1));
-  cable.machine.output({"sh", "-c", R"(printf %s "$0" | ip -batch -)", steps});
+  // From outside, as the machine may be asleep.
+  on_router(
+      fmt::format("nsenter --target={} --net ip -batch - <<END\n"
+                  "link set lo up\nlink set eth0 up\naddress flush dev eth0\n"
+                  "address add {}/24 dev eth0\nroute add default via {}\nEND",
+                  cable.machine.init(), cable.address(cable.host), cable.address(1)));
 }
 
 std::string Network::address_of(const Machine& machine) const {

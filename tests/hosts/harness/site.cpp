@@ -6,10 +6,8 @@
 #include <csignal>
 #include <stdexcept>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "wire/client.h"
-#include "wire/identity.h"
 
 namespace gleaner::test {
 namespace {
@@ -33,14 +31,13 @@ bool runs_master(const Machine& host) {
 }  // namespace
 
 Site::Site(SiteOptions options) : options_(std::move(options)) {
-  add("manager", Network::Place::open, "manager");
+  add("manager", Network::Place::open);
   for (int number = 1; number <= options_.submit_hosts; ++number) {
-    submit_hosts_.push_back(&add(fmt::format("submit{}", number), Network::Place::open, "submit"));
+    submit_hosts_.push_back(&add(fmt::format("submit{}", number), Network::Place::open));
   }
   for (int number = 1; number <= options_.workstations; ++number) {
-    workstations_.push_back(&add(fmt::format("ws{}", number), Network::Place::behind_nat, "workstation"));
+    workstations_.push_back(&add(fmt::format("ws{}", number), Network::Place::behind_nat));
   }
-  EXPECT_TRUE(is_whole());
 }
 
 Site::~Site() {
@@ -54,27 +51,20 @@ Site::~Site() {
   for (const Machine* host : hosts_) review_logs(host->path(kSiteLogDir), host->name() + ": ");
 }
 
-Machine& Site::add(const std::string& name, Network::Place place, std::string_view role) {
+Machine& Site::add(const std::string& name, Network::Place place) {
   Machine& host = *hosts_.emplace_back(&network_.add(name, place));
   if (options_.before) options_.before(host);
-  using wire::Role;
-  const std::string authority = manager().path("/var/lib/gleaner/authority");
-  must(make_dirs(host.path(kSiteLogDir)));
-  must(wire::create_authority(authority));
-  std::vector<Role> roles{Role::submit};
-  std::string config = "use ROLE : Submit\n";
-  if (role == "manager") {
-    roles.push_back(Role::manager);
-    config += "use ROLE : CentralManager\n";
-  } else if (role == "workstation") {
-    roles = {Role::workstation, Role::checkpoint};
-    config = "use ROLE : Execute\nuse POLICY : Workstation\n";
+  host.write(kSiteConfigFile, fmt::format(kSiteSettings, options_.cpus) + options_.config);
+  if (&host == &manager()) {
+    host.output({"useradd", "--system", "gleaner"});  // As the package does, so that its daemons give up root.
+    const std::string said = host.output({"gleaner", "init"});
+    const std::size_t line = said.find("gleaner join ");
+    invitation_ = said.substr(line, said.find('\n', line) - line);
+  } else if (place == Network::Place::open) {
+    host.output(split(manager().output({"gleaner", "hosts", "token", "--role", "submit"}), " "));
+  } else {
+    host.output(split(invitation_, " "));
   }
-  must(wire::issue_credentials(authority, name, roles, host.path("/var/lib/gleaner/credentials")));
-  host.write(kSiteConfigFile, fmt::format("{}CONDOR_HOST = {}\nSUBMIT_ADDRESS = {}\n", config,
-                                          network_.address_of(manager()), network_.address_of(host)));
-  configure(host, fmt::format(kSiteSettings, options_.cpus) + options_.config);
-  start(host);
   return host;
 }
 
@@ -84,19 +74,16 @@ Machine& Site::host(std::string_view name) const {
   return **found;
 }
 
-void Site::start(Machine& host) {
-  if (!host.is_on()) network_.power_on(host);
+void Site::start(const Machine& host) const { host.output({"gleaner", "start"}); }
+
+void Site::boot(Machine& host) {
+  network_.power_on(host);
   host.output({"sh", "-c", fmt::format("exec setsid --fork gleanerd master >>{}/master.log 2>&1", kSiteLogDir)});
 }
 
 void Site::stop(const Machine& host) const {
-  host.signal("gleanerd master", SIGTERM);
-  EXPECT_TRUE(eventually([&] { return host.processes().empty(); }, kToolPatience)) << host.name() << " does not stop";
-}
-
-void Site::configure(const Machine& host, std::string_view config) const {
-  host.write(kSiteConfigFile, fmt::format("{}{}\n", host.read(kSiteConfigFile), config));
-  if (runs_master(host)) host.output({"condor_reconfig"});
+  const Captured stopped = host.run({"gleaner", "stop"});
+  EXPECT_TRUE(stopped.exit.success()) << host.name() << ": " << stopped.err;
 }
 
 void Site::touch(const Machine& workstation) const {
@@ -104,7 +91,7 @@ void Site::touch(const Machine& workstation) const {
 }
 
 void Site::kill(const Machine& host, std::string_view daemon) {
-  expect_failures(host);
+  failures_expected_.insert(&host);
   host.signal(fmt::format("gleanerd {}", daemon), SIGKILL);
 }
 

@@ -1,4 +1,5 @@
-// tests/hosts/harness/site.h: a pool on separate machines, set up as its administrator would. Link gleaner_test_hosts.
+// tests/hosts/harness/site.h: a pool on separate machines, set up with `gleaner init` and `gleaner join`. Link
+// gleaner_test_hosts.
 //
 // The manager is `manager`, the further submit hosts are `submit1`, `submit2`…, and the workstations, which are behind
 // NAT, `ws1`, `ws2`…. When the Site is destroyed its daemons stop in order, and the test fails if one would not, failed
@@ -43,12 +44,10 @@ class Site {
   const std::vector<Machine*>& hosts() const { return hosts_; }
   const std::vector<Machine*>& workstations() const { return workstations_; }
 
-  // Starts its master, as the init system would, after turning it on if it is off.
-  void start(Machine& host);
-  // Has its master stop the daemons in order, and waits for that.
+  void boot(Machine& host);  // Turns it on and starts its master, as an init system would.
+  // These return once its daemons are in the pool, and once they have stopped in order.
+  void start(const Machine& host) const;
   void stop(const Machine& host) const;
-  // Adds to that host's configuration, and has its daemons read it if they are running.
-  void configure(const Machine& host, std::string_view config) const;
   void touch(const Machine& workstation) const;  // Its owner uses the keyboard.
   // SIGKILL for `master`, `collector`, `negotiator`, `schedd`, `shadow` or `startd`.
   void kill(const Machine& host, std::string_view daemon);
@@ -56,13 +55,12 @@ class Site {
   // Waits until the manager lists all of the workstations and submit hosts.
   [[nodiscard]] ::testing::AssertionResult is_whole() const;
   std::string daemon_log(const Machine& host, std::string_view daemon) const;
-  // For a test that makes a daemon there fail other than by kill().
-  void expect_failures(const Machine& host) { failures_expected_.insert(&host); }
 
  private:
-  Machine& add(const std::string& name, Network::Place place, std::string_view role);
+  Machine& add(const std::string& name, Network::Place place);
 
   SiteOptions options_;
+  std::string invitation_;  // The line that `gleaner init` printed.
   Network network_;
   std::vector<Machine*> hosts_, submit_hosts_, workstations_;
   std::set<const Machine*> failures_expected_;
