@@ -10,7 +10,7 @@ namespace gleaner::shadow {
 namespace {
 
 constexpr std::size_t kMaxRequestsInHand = 8;
-constexpr std::size_t kMaxBytesInHand = std::size_t{1} << 20;
+constexpr std::size_t kMaxBytesInHand = std::size_t{3} << 20;  // So one write is decrypted while the last is made.
 // The schedd tells the workstation and the shadow of a run at once, and the workstation may be the quicker.
 constexpr Duration kWaitForGrant = 1s;
 
