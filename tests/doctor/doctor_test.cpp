@@ -192,7 +192,8 @@ TEST(Doctor, NamesWhatAilsAManager) {
   EXPECT_THAT(failures(examine_after(manager, "export _CONDOR_SPOOL=/etc/passwd")),
               ElementsAre(finding("disk", "Not a directory", "set SPOOL")));
   site.stop(manager);
-  site.configure(manager, "NEGOTIATOR_PRE_JOB_RANK = 1 +");
+  const std::string config = "/etc/gleaner/condor_config";
+  manager.write(config, manager.read(config) + "\nNEGOTIATOR_PRE_JOB_RANK = 1 +\n");
   site.expect_failures(manager);
   manager.run({"gleaner", "start"});
   const auto refusal = ElementsAre(finding("daemons", "negotiator refuses to run", "condor_reconfig"));

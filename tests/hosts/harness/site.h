@@ -51,6 +51,8 @@ class Site {
   void touch(const Machine& workstation) const;  // Its owner uses the keyboard.
   // SIGKILL for `master`, `collector`, `negotiator`, `schedd`, `shadow` or `startd`.
   void kill(const Machine& host, std::string_view daemon);
+  // For a test that makes a daemon there fail in some other way.
+  void expect_failures(const Machine& host) { failures_expected_.insert(&host); }
 
   // Waits until the manager lists all of the workstations and submit hosts.
   [[nodiscard]] ::testing::AssertionResult is_whole() const;
