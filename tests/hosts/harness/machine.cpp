@@ -89,9 +89,9 @@ std::optional<std::string> obstacle_to_machines() {
   if (const auto own = Cgroup::own(); !own || ::access(own->path().c_str(), W_OK) != 0) {
     return "there is no cgroup v2 folder to write in";
   }
-  const auto tried = capture({.argv = {"/usr/bin/unshare", "--net", "--mount", "--time", "--fork", "sh", "-ec",
-                                       "ip link add type veth; nft 'add table ip t; add chain ip t c "
-                                       "{ type nat hook postrouting priority srcnat; }'"},
+  const char* trial =
+      "ip link add type veth; nft 'add table ip t; add chain ip t c { type nat hook postrouting priority srcnat; }'";
+  const auto tried = capture({.argv = {"/usr/bin/unshare", "--net", "--mount", "--time", "--fork", "sh", "-ec", trial},
                               .environment = Words{kMachinePath}},
                              kToolPatience);
   if (tried && tried->exit.success()) return std::nullopt;
