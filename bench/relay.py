@@ -23,6 +23,9 @@ class Relay:
     def serve(self, target_port: int) -> None:
         in_background(self._accept, target_port)
 
+    def callers(self) -> int:
+        return len(self.uploads)
+
     def bytes_from_callers(self) -> int:
         return sum(counter[0] for counter in self.uploads)
 
