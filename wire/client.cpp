@@ -115,6 +115,22 @@ Result<pb::Peeked> ScheddClient::peek(const pb::PeekJob& peek) {
   return reply.peeked();
 }
 
+Result<pb::RunRecords> ScheddClient::runs(job::JobId id) {
+  pb::ToSchedd request;
+  to_wire(id, request.mutable_runs()->mutable_job());
+  TRY_ASSIGN(const pb::FromSchedd reply, ask(*link_, request));
+  return reply.runs();
+}
+
+Result<pb::UseBatch> ScheddClient::use(const pb::UseQuery& query) {
+  pb::ToSchedd request;
+  *request.mutable_use() = query;
+  TRY(link_->send(make_frame(request)));
+  pb::UseBatch all;
+  for (pb::FromSchedd reply; !all.last(); all.MergeFrom(reply.use())) TRY(link_->receive(reply));
+  return all;
+}
+
 CollectorClient::CollectorClient(std::unique_ptr<BlockingLink> link) : link_(std::move(link)) {}
 CollectorClient::CollectorClient(CollectorClient&&) noexcept = default;
 CollectorClient::~CollectorClient() = default;

@@ -36,6 +36,10 @@ class ScheddClient {
   Result<pb::JobBatch> query(const pb::JobQuery& query, const AdSink& sink);
   Result<pb::Acted> act(const pb::Act& act);
   Result<pb::Peeked> peek(const pb::PeekJob& peek);
+  // A job's runs, past and present. A proc of -1 is the whole cluster.
+  Result<pb::RunRecords> runs(job::JobId id);
+  // All the batches as one.
+  Result<pb::UseBatch> use(const pb::UseQuery& query);
 
  private:
   explicit ScheddClient(std::unique_ptr<BlockingLink> link);
