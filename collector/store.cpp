@@ -24,9 +24,13 @@ bool may_publish(const wire::Peer& peer, const Key& key) {
       return peer.has(Role::submit) && key.name == peer.host;
     case pb::AD_TYPE_SUBMITTER:
     case pb::AD_TYPE_DEMAND:
+    case pb::AD_TYPE_CLAIM:
       return peer.has(Role::submit) && belongs_to(key.name, peer.host);
     case pb::AD_TYPE_NEGOTIATOR:
     case pb::AD_TYPE_COLLECTOR:
+    case pb::AD_TYPE_RECALL:
+    case pb::AD_TYPE_EXPLANATION:
+    case pb::AD_TYPE_ACCOUNTING:
       return peer.has(Role::manager);
     default:
       return belongs_to(key.name, peer.host);

@@ -37,7 +37,8 @@ bool describe_change(const std::optional<classad::ClassAd>& sent, const std::opt
 
 std::string_view my_type(pb::AdType type) {
   constexpr std::array<std::string_view, pb::AdType_ARRAYSIZE> kNames = {
-      "Any", "Machine", "Scheduler", "Submitter", "Demand", "Negotiator", "Collector", "DaemonMaster", "Generic"};
+      "Any",          "Machine", "Scheduler", "Submitter", "Demand",      "Negotiator", "Collector",
+      "DaemonMaster", "Generic", "Claim",     "Recall",    "Explanation", "Accounting"};
   return pb::AdType_IsValid(type) ? kNames[type] : "Unknown";
 }
 
