@@ -98,6 +98,8 @@ constexpr Knob kKnobs[] = {
     {"SLOT_TYPE_*", "", "Each one's share, as in `cpus = 2, memory = 25%, disk = 1/4`. The rest is divided equally."},
     {"SLOT_TYPE_*_PARTITIONABLE", "False", "Whether such a slot is carved to fit each job."},
     {"TRUSTED_SUBMIT_HOSTS", "", "Submit hosts whose vanilla jobs may run here as their submitters, seeing what those users see."},
+    {"ACCEPT_PARALLEL_JOBS", "False", "Whether to run nodes of jobs that span machines, which listen on the network. See [parallel jobs](parallel.md)."},
+    {"NODE_ADDRESS", "", "The IP address at which those nodes are reached, if not the one from which this machine reaches the submit host."},
     {"STARTD_ATTRS", "", "Macros to publish as attributes of the machine."},
     {"STARTD_JOB_ATTRS", "", "Attributes of a running job to publish in its slot's ad."},
     {"STARTD_CRON_JOBLIST", "", "Names of programs whose output, as `Name = value` lines, joins the machine's ad."},
