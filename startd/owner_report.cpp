@@ -7,11 +7,11 @@
 #include <cmath>
 #include <ctime>
 
+#include "base/amounts.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "classad/match.h"
 #include "job/attributes.h"
-#include "startd/amounts.h"
 
 namespace gleaner::startd {
 namespace {

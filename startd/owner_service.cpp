@@ -4,11 +4,11 @@
 
 #include <cstdio>
 
+#include "base/amounts.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "config/overlay.h"
-#include "startd/amounts.h"
 #include "startd/owner_report.h"
 #include "startd/owners.h"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/amounts.h"
 #include "base/text.h"
 #include "config/overlay.h"
-#include "startd/amounts.h"
 #include "startd/policy.h"
 #include "startd/stored_text.h"
 
@@ -14,7 +14,6 @@ namespace gleaner::startd {
 namespace {
 
 constexpr StoredText kPreferencesFormat{"gleaner owner's settings", 1};
-constexpr int kMinutesInDay = 24 * 60;
 
 // For a policy that has no notion of the owner's being away.
 constexpr std::string_view kYieldToKeyboard = R"(START = KeyboardIdle >= $(StartIdleTime) && ($(START))
@@ -38,18 +37,6 @@ bool start_reads_idle_time(const config::Config& base) {
   const auto changed = config::overlaid(base, "StartIdleTime = $(StartIdleTime) + 1", "a trial");
   return changed && changed->text("START") != base.text("START");
 }
-
-// "7", "07:00" or "24:00".
-std::optional<int> parse_time_of_day(std::string_view text) {
-  if (text.find_first_not_of("0123456789:") != std::string_view::npos) return std::nullopt;
-  const std::size_t colon = text.find(':');
-  const auto hour = parse_int(text.substr(0, colon));
-  const auto minute = colon == std::string_view::npos ? 0 : parse_int(text.substr(colon + 1));
-  if (!hour || !minute || *hour > 24 || *minute > 59 || *hour * 60 + *minute > kMinutesInDay) return std::nullopt;
-  return static_cast<int>(*hour * 60 + *minute);
-}
-
-std::string time_of_day(int minute) { return fmt::format("{:02}:{:02}", minute / 60, minute % 60); }
 
 Result<std::vector<std::string>> parse_logins(std::string_view text) {
   std::vector<std::string> names = split(text);

@@ -1,4 +1,4 @@
-#include "startd/amounts.h"
+#include "base/amounts.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace gleaner::startd {
+namespace gleaner {
 namespace {
 
 struct Unit {
@@ -67,6 +67,17 @@ Result<std::int64_t> parse_mebibytes(std::string_view text) {
                     "write it with a unit, as in 512M or 4G"};
 }
 
+std::optional<int> parse_time_of_day(std::string_view text) {
+  if (text.find_first_not_of("0123456789:") != std::string_view::npos) return std::nullopt;
+  const std::size_t colon = text.find(':');
+  const auto hour = parse_int(text.substr(0, colon));
+  const auto minute = colon == std::string_view::npos ? 0 : parse_int(text.substr(colon + 1));
+  if (!hour || !minute || *hour > 24 || *minute > 59 || *hour * 60 + *minute > kMinutesInDay) return std::nullopt;
+  return static_cast<int>(*hour * 60 + *minute);
+}
+
+std::string time_of_day(int minute) { return fmt::format("{:02}:{:02}", minute / 60, minute % 60); }
+
 std::string short_time(std::int64_t seconds) { return in_largest_unit(seconds, kTimeUnits); }
 
 std::string short_size(std::int64_t mebibytes) { return upper(in_largest_unit(mebibytes, kSizeUnits)); }
@@ -90,4 +101,4 @@ std::string size_in_words(std::int64_t mebibytes) {
   return fmt::format("{:g} GB", std::round(static_cast<double>(mebibytes) / 102.4) / 10);
 }
 
-}  // namespace gleaner::startd
+}  // namespace gleaner
