@@ -62,6 +62,10 @@ void PublishedAds::withdraw(pb::AdType type, const std::string& name) {
   changed_.emplace(type, name);
 }
 
+void PublishedAds::update(std::vector<AdUpdate> updates) {
+  for (auto& [type, name, ad] : updates) ad ? publish(type, name, std::move(*ad)) : withdraw(type, name);
+}
+
 void PublishedAds::link_opened() {
   for (auto& [key, entry] : ads_) {
     entry.sent.reset();

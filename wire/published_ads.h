@@ -4,17 +4,25 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "classad/classad.h"
 #include "wire/collector.pb.h"
 
 namespace gleaner::wire {
 
+struct AdUpdate {
+  pb::AdType type = pb::AD_TYPE_ANY;
+  std::string name;
+  std::optional<classad::ClassAd> ad;  // Nothing: withdraw it.
+};
+
 class PublishedAds {
  public:
   // Sets MyType and Name in the ad.
   void publish(pb::AdType type, const std::string& name, classad::ClassAd ad);
   void withdraw(pb::AdType type, const std::string& name);
+  void update(std::vector<AdUpdate> updates);
   // On a new link the collector has none of them.
   void link_opened();
 

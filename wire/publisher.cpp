@@ -26,6 +26,12 @@ void Publisher::withdraw(pb::AdType type, const std::string& name) {
   flush_.request();
 }
 
+void Publisher::update(std::vector<AdUpdate> updates) {
+  if (updates.empty()) return;
+  ads_.update(std::move(updates));
+  flush_.request();
+}
+
 void Publisher::send(pb::ToCollector message) {
   if (!uplink_.connected()) return;
   waiting_.push_back(std::move(message));

@@ -21,6 +21,7 @@ class Publisher {
   // Sets MyType and Name in the ad.
   void publish(pb::AdType type, const std::string& name, classad::ClassAd ad);
   void withdraw(pb::AdType type, const std::string& name);
+  void update(std::vector<AdUpdate> updates);
   // Goes after every change made so far. Dropped if there is no link.
   void send(pb::ToCollector message);
 
