@@ -45,7 +45,9 @@ Status Server::advertise_self(const std::string& host, const classad::ClassAd& a
 }
 
 void Server::accept(wire::StreamPtr stream, wire::Link::Pings pings) {
+  if (unproven_.size() >= kMaxUnprovenLinks) close(*unproven_.begin());
   const LinkId id{++last_link_};
+  unproven_.insert(id);
   Client& client = clients_[id];
   client.source.link = id;
   client.address = wire::peer_ip(stream->fd());
@@ -66,6 +68,7 @@ void Server::accept(wire::StreamPtr stream, wire::Link::Pings pings) {
 }
 
 void Server::opened(LinkId id) {
+  unproven_.erase(id);
   Client& client = clients_.at(id);
   const wire::Peer& peer = client.source.peer = client.link->peer();
   client.caller = peer.uid ? fmt::format("uid {}", *peer.uid) : "the host " + printable(peer.host);
@@ -87,6 +90,7 @@ void Server::close(LinkId id) {
   const std::string& caller = found->second.caller;
   if (!caller.empty() && --links_by_caller_[caller] == 0) links_by_caller_.erase(caller);
   if (registrar_ != nullptr) registrar_->departed(*found->second.link);
+  unproven_.erase(id);
   subscribers_.erase(id);
   reading_.erase(id);
   const bool was_workstation = found->second.source.peer.has(Role::workstation);
@@ -212,7 +216,7 @@ Status Server::subscribe(Client& client, const pb::Subscribe& request, std::uint
   for (const int type : request.types()) {
     if (!pb::AdType_IsValid(type) || type == pb::AD_TYPE_ANY) return Diagnostic{"that is not a type of ad to follow"};
     if (!peer.has(Role::manager) && !is_administrator(client) &&
-        !(peer.has(Role::submit) && type == pb::AD_TYPE_NEGOTIATOR)) {
+        !(peer.has(Role::submit) && (type == pb::AD_TYPE_NEGOTIATOR || type == pb::AD_TYPE_RECALL))) {
       return forbidden("only the pool's manager and its administrators may follow those ads", "query them instead");
     }
     types.insert(static_cast<pb::AdType>(type));

@@ -17,6 +17,7 @@ namespace gleaner::collector {
 
 inline constexpr std::size_t kMaxLinksPerCaller = 256;  // A host, or a local user.
 inline constexpr std::size_t kMaxQueriesPerLink = 16;
+inline constexpr std::size_t kMaxUnprovenLinks = 4096;  // Past that the oldest goes, so they can't keep others out.
 
 struct Settings {
   Duration ad_lifetime = 900s;
@@ -88,7 +89,7 @@ class Server {
   std::uint64_t last_link_ = 0;
   std::map<LinkId, Client> clients_;
   std::map<std::string, std::size_t> links_by_caller_;
-  std::set<LinkId> subscribers_, reading_;
+  std::set<LinkId> unproven_, subscribers_, reading_;
   wire::Soon turns_;
   wire::Timer expiry_;
 };

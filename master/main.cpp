@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "collector/daemon.h"
 #include "master/doctor/doctor.h"
+#include "master/gateway.h"
 #include "master/host_command.h"
 #include "master/pool_command.h"
 #include "master/supervisor.h"
@@ -85,6 +86,7 @@ int dispatch(const std::string& role, const std::vector<std::string>& arguments)
   if (role == "master" && arguments.empty()) return run_master();
   if (role == "doctor" && arguments.empty()) return doctor::run();
   if (role == "keep-job-cgroup" && arguments.size() == 1) return run_cgroup_keeper(arguments[0]);
+  if (role == "gateway" && arguments.empty()) return master::run_gateway();
   if (role == "shadow" && arguments.empty()) return shadow::run();
   const bool named = arguments.size() == 2 && arguments[0] == "--local-name";
   const Entry* entry = std::ranges::find(kDaemons, role, &Entry::name);

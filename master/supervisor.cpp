@@ -19,6 +19,7 @@
 #include "base/text.h"
 #include "master/control.h"
 #include "master/family.h"
+#include "master/gateway.h"
 #include "master/router.h"
 #include "master/systemd.h"
 #include "master/ward.h"
@@ -117,7 +118,7 @@ class Supervisor {
     if (startup_.is_service) tell_systemd_ready();
     loop_.run();
     hold_back_signals();  // Nothing may cut the clearing up short.
-    ::unlink(wire::socket_path(config_, "master").c_str());
+    for (const char* name : {"master", "gateway"}) ::unlink(wire::socket_path(config_, name).c_str());
     return outcome_;
   }
 
@@ -130,6 +131,8 @@ class Supervisor {
     control_.emplace(loop_, std::move(listener),
                      Control::Handlers{[this](uid_t uid) { return authorise(uid); },
                                        [this](const pb::ToMaster& request) { return carry_out(request); }});
+    TRY_ASSIGN(Fd door, wire::listen_local(wire::socket_path(config_, "gateway")));
+    gateways_.emplace(loop_, std::move(door));
     return {};
   }
 
@@ -195,7 +198,7 @@ class Supervisor {
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
   }
 
-  // Our children are the daemons, and the orphans of those that died.
+  // Our children are the daemons, the gateways, and the orphans of those that died.
   void reap() {
     for (;;) {
       siginfo_t ended{};
@@ -203,7 +206,7 @@ class Supervisor {
       const auto ward = std::ranges::find(wards_, ended.si_pid, &Ward::pid);
       if (ward != wards_.end()) {
         ward->reap();
-      } else {
+      } else if (!gateways_->reap(ended.si_pid)) {
         ::waitpid(ended.si_pid, nullptr, __WALL);
       }
     }
@@ -372,6 +375,7 @@ class Supervisor {
   std::list<Ward> wards_;
   std::optional<Router> router_;
   std::optional<Control> control_;
+  std::optional<Gateways> gateways_;
   bool stopping_ = false, signalled_ = false;
   Status outcome_;
 };

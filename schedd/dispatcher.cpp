@@ -64,7 +64,9 @@ Status Dispatcher::restore(const Snapshot& snapshot, const std::string& boot_id)
   for (auto at = claims_.begin(); at != claims_.end();) {
     Claim& claim = (at++)->second;
     const Job* job = job_on(claim);
-    if (job != nullptr && job->universe() == Universe::standard) {
+    if (snapshot.boot_id == kFromBackup) {
+      lose(claim, "The queue was restored from a backup");
+    } else if (job != nullptr && job->universe() == Universe::standard) {
       lose(claim, "The submit host rebooted, so the job goes back to its last checkpoint");
     }
   }

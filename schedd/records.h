@@ -59,6 +59,9 @@ struct Transaction {
   }
 };
 
+// In place of a boot id, once a backup has been restored.
+inline constexpr const char* kFromBackup = "backup";
+
 // All that a restarted schedd goes on from.
 struct Snapshot {
   std::int32_t last_cluster = 0;

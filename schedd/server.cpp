@@ -116,20 +116,27 @@ Context& Server::enter() {
 void Server::accept_tool(wire::StreamPtr stream) {
   if (!stream->handshake()) return;
   const uid_t user = stream->peer().uid.value();
-  auto& sessions = sessions_[user];
-  if (sessions.size() >= kMaxToolLinksPerUser) return;
-  auto session = std::make_shared<ToolSession>(*this, user, std::move(stream));
-  sessions[session.get()] = session;
+  if (sessions_[user].size() < kMaxToolLinksPerUser) open_session(user, std::move(stream));
 }
 
-void Server::end_session(uid_t user, const ToolSession& session) { sessions_.at(user).erase(&session); }
+void Server::open_session(uid_t user, wire::StreamPtr stream) {
+  const std::uint64_t number = ++last_link_;
+  sessions_[user][number] = std::make_shared<ToolSession>(*this, user, number, std::move(stream));
+}
 
+void Server::end_session(uid_t user, std::uint64_t number) { sessions_.at(user).erase(number); }
+
+// Anyone on the network can call, so when there are too many the oldest goes, and can't keep others out.
 void Server::accept_remote(wire::RoutedSocket routed) {
   if (routed.route.service == wire::Service::shadow) return shadows_.route(routed);
-  if (unproven_.size() >= kMaxUnprovenLinks) return;
-  const auto owned = std::make_shared<Workstation>();
-  Workstation& workstation = *(unproven_[owned.get()] = owned);
-  workstation.number = ++last_link_;
+  if (routed.route.service == wire::Service::queue) {
+    auto& readers = sessions_[kOnAnotherHost];
+    if (readers.size() >= kMaxToolLinksPerUser) readers.erase(readers.begin());
+    return open_session(kOnAnotherHost, wire::host_server_stream(std::move(routed.socket), daemon_.credentials()));
+  }
+  if (unproven_.size() >= kMaxUnprovenLinks) unproven_.erase(unproven_.begin());
+  Workstation& workstation = *(unproven_[++last_link_] = std::make_shared<Workstation>());
+  workstation.number = last_link_;
   workstation.link.emplace(
       loop(), wire::host_server_stream(std::move(routed.socket), daemon_.credentials()),
       wire::Link::Handlers{
@@ -140,7 +147,7 @@ void Server::accept_remote(wire::RoutedSocket routed) {
 }
 
 void Server::workstation_opened(Workstation& workstation) {
-  const WorkstationPtr owned = std::move(unproven_.extract(&workstation).mapped());
+  const WorkstationPtr owned = std::move(unproven_.extract(workstation.number).mapped());
   const wire::Peer& peer = workstation.link->peer();
   if (!peer.has(wire::Role::workstation)) return log::warning("refused {}, which is not a workstation", peer.host);
   if (!courier_.link_opened(peer.host, workstation.number)) return;
@@ -163,7 +170,8 @@ void Server::workstation_said(Workstation& workstation, const wire::Frame& frame
 }
 
 void Server::workstation_closed(Workstation& workstation, const std::string& reason) {
-  if (unproven_.erase(&workstation) != 0) return log::debug("a caller failed its handshake: {}", reason);
+  if (const auto stranger = unproven_.extract(workstation.number))
+    return log::debug("a caller failed its handshake: {}", reason);
   const std::string host = workstation.link->peer().host;
   pb::Peeked failure;
   failure.set_problem("the link to the workstation was lost");

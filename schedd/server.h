@@ -39,7 +39,7 @@ class Server {
   void after_durable(uid_t user, wire::Callback callback);
   using PeekReply = std::function<void(const pb::Peeked&)>;
   Status peek(const Job& job, const pb::Peek& peek, PeekReply reply);
-  void end_session(uid_t user, const ToolSession& session);
+  void end_session(uid_t user, std::uint64_t number);
 
  private:
   struct Workstation {
@@ -50,6 +50,7 @@ class Server {
   using WorkstationPtr = std::shared_ptr<Workstation>;
 
   void accept_tool(wire::StreamPtr stream);
+  void open_session(uid_t user, wire::StreamPtr stream);
   void accept_remote(wire::RoutedSocket routed);
   void workstation_opened(Workstation& workstation);
   void workstation_said(Workstation& workstation, const wire::Frame& frame);
@@ -72,8 +73,9 @@ class Server {
   Shadows shadows_;
   wire::Publisher publisher_;
 
-  std::map<uid_t, std::map<const ToolSession*, std::shared_ptr<ToolSession>>> sessions_;
-  std::map<const Workstation*, WorkstationPtr> unproven_;
+  // These two by the links' numbers, so the oldest is first.
+  std::map<uid_t, std::map<std::uint64_t, std::shared_ptr<ToolSession>>> sessions_;
+  std::map<std::uint64_t, WorkstationPtr> unproven_;
   std::map<std::string, WorkstationPtr> workstations_;
   std::uint64_t last_link_ = 0, last_peek_ = 0;
   // The jobs that wait for the collector's list of workstations that can checkpoint, and that list so far.

@@ -66,6 +66,11 @@ Result<Snapshot> Store::load() {
   return snapshot;
 }
 
+Status Store::mark_restored() {
+  return database_.run("UPDATE state SET boot_id = ?, last_cluster = min(last_cluster + ?, 2147483647)",
+                       {kFromBackup, kClustersSkippedAtRestore});
+}
+
 Status Store::commit(const Transaction& transaction, std::int64_t history_limit) {
   return database_.transaction([&]() -> Status {
     TRY(write_jobs(transaction));

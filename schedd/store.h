@@ -22,6 +22,8 @@ struct HistoryPage {
   int rows = 0;
 };
 
+inline constexpr std::int64_t kClustersSkippedAtRestore = 100'000;
+
 class Store {
  public:
   static Result<Store> open(const std::string& path);
@@ -29,6 +31,8 @@ class Store {
   Result<Snapshot> load();
   // The oldest history goes when there is more than `history_limit` jobs of it.
   Status commit(const Transaction& transaction, std::int64_t history_limit);
+  // For a copy from a backup. The queue went on from there, so its claims are void and its next ids were given out.
+  Status mark_restored();
   // True also if it can't tell.
   bool may_have(job::JobId id);
   Status read_history(const HistoryPage& page, const std::function<Status(const HistoryRow&)>& sink);

@@ -10,30 +10,45 @@ namespace gleaner::schedd {
 namespace {
 
 Caller caller_with(uid_t uid) {
+  if (uid == kOnAnotherHost) return {uid};
   const auto account = find_account(uid);
   return {uid, account ? account->name : ""};
 }
 
 }  // namespace
 
-ToolSession::ToolSession(Server& server, uid_t user, wire::StreamPtr stream)
+ToolSession::ToolSession(Server& server, uid_t user, std::uint64_t number, wire::StreamPtr stream)
     : server_(server),
       caller_(caller_with(user)),
       submission_(caller_, server.settings()),
       proceed_(server.loop(), [this] { proceed(); }),
       link_(server.loop(), std::move(stream),
             {.frame = [this](const wire::Frame& frame) { receive(frame); },
-             .closed = [this](const Diagnostic&) { server_.end_session(caller_.uid, *this); },
-             .drained = [this] { proceed_.request(); }}) {}
+             .closed = [this, number](const Diagnostic&) { server_.end_session(caller_.uid, number); },
+             .drained = [this] { proceed_.request(); }},
+            user == kOnAnotherHost ? wire::Link::Pings::yes : wire::Link::Pings::no) {}
 
 void ToolSession::receive(const wire::Frame& frame) {
   request_id_ = frame.id;
   pb::ToSchedd request;
   Status status = frame.parse(request);
+  if (status) status = check_rights(request);
   if (status && request.has_add_jobs()) return submission_.add(request.add_jobs());
   link_.pause();
   if (status) status = handle(request);
   if (!status) refuse(status.error());
+}
+
+Status ToolSession::check_rights(const pb::ToSchedd& request) const {
+  if (caller_.uid != kOnAnotherHost) return {};
+  if (!link_.peer().has(wire::Role::submit) && !link_.peer().has(wire::Role::manager)) {
+    return Diagnostic{.cause = "only a submit host may read another's queue", .code = EPERM};
+  }
+  if (request.has_query() || request.has_runs() || request.has_use()) return {};
+  return Diagnostic{
+      .cause = fmt::format("from another host, the queue of {} can only be read", server_.settings().host),
+      .remedy = "run the command on that host",
+      .code = EPERM};
 }
 
 Status ToolSession::handle(const pb::ToSchedd& request) {

@@ -11,13 +11,17 @@ namespace gleaner::schedd {
 
 class Server;
 
+// In place of a uid, for a tool on another submit host. It may only read.
+inline constexpr uid_t kOnAnotherHost = -1;
+
 class ToolSession : public std::enable_shared_from_this<ToolSession> {
  public:
-  ToolSession(Server& server, uid_t user, wire::StreamPtr stream);
+  ToolSession(Server& server, uid_t user, std::uint64_t number, wire::StreamPtr stream);
 
  private:
   void receive(const wire::Frame& frame);
   Status handle(const pb::ToSchedd& request);
+  Status check_rights(const pb::ToSchedd& request) const;
   Status new_cluster();
   Status list(const pb::JobQuery& query);
   void proceed();

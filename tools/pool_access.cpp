@@ -65,15 +65,29 @@ Result<config::Config> load_config(const Arguments& arguments) {
 }
 
 Result<wire::ScheddClient> connect_schedd(const config::Config& config, const Arguments& arguments) {
-  TRY_ASSIGN(wire::ScheddClient schedd, wire::ScheddClient::connect(config));
-  if (const auto name = arguments.value("name"); name && !names_this_host(config, *name)) {
-    TRY_ASSIGN(const pb::JobBatch ours, describe_schedd(schedd));
-    if (!iequals(*name, ours.schedd_name())) {
-      return Diagnostic{fmt::format("-name {} is not this submit host, {}", printable(*name), ours.schedd_name()),
-                        "run the command on that host"};
-    }
+  const std::optional<std::string> name = arguments.value("name");
+  return name ? connect_schedd(config, *name) : wire::ScheddClient::connect(config);
+}
+
+Result<wire::ScheddClient> connect_schedd(const config::Config& config, std::string_view host) {
+  Result<wire::ScheddClient> schedd = wire::ScheddClient::connect(config);
+  if (names_this_host(config, host)) return schedd;
+  if (schedd) {
+    TRY_ASSIGN(const pb::JobBatch ours, describe_schedd(*schedd));
+    if (iequals(host, ours.schedd_name())) return schedd;
   }
-  return schedd;
+  return wire::ScheddClient::connect_to(config, host);
+}
+
+Result<std::vector<std::string>> submit_hosts(const config::Config& config) {
+  TRY_ASSIGN(auto collector, wire::CollectorClient::connect(config));
+  pb::AdQuery query;
+  query.set_type(pb::AD_TYPE_SCHEDULER);
+  query.add_projection("Name");
+  std::vector<std::string> names;
+  TRY(collector.query(query, [&](const classad::ClassAd& ad) { names.push_back(ad.get_string("Name").value_or("")); }));
+  std::ranges::sort(names);
+  return names;
 }
 
 Result<pb::JobBatch> describe_schedd(wire::ScheddClient& schedd) {

@@ -10,14 +10,16 @@
 
 namespace gleaner::tools {
 
-// Tools reach only this host's daemons, so these are accepted only when they name them.
-inline constexpr Option kNameOption{"n|ame", "HOST", "The submit host, which must be this one."};
+inline constexpr Option kNameOption{"n|ame", "HOST", "The submit host. Another than this one can only be read."};
 inline constexpr Option kPoolOption{"pool", "HOST", "The pool's manager, which must be the configured one."};
 
 // Loads the configuration, and checks -pool.
 Result<config::Config> load_config(const Arguments& arguments);
-// Connects, and checks -name.
+// To this host's, or to the one that -name gives.
 Result<wire::ScheddClient> connect_schedd(const config::Config& config, const Arguments& arguments);
+Result<wire::ScheddClient> connect_schedd(const config::Config& config, std::string_view host);
+// The names of those in the pool, in order.
+Result<std::vector<std::string>> submit_hosts(const config::Config& config);
 // The schedd's name and address.
 Result<pb::JobBatch> describe_schedd(wire::ScheddClient& schedd);
 

@@ -1,5 +1,6 @@
 // condor_q and condor_history.
 #include <cstdlib>
+#include <functional>
 #include <set>
 
 #include "base/text.h"
@@ -33,12 +34,10 @@ Result<pb::JobQuery> query_of(const Arguments& arguments, const std::vector<std:
 
 Result<pb::JobBatch> list_jobs(wire::ScheddClient& schedd, pb::JobQuery query, Listing& listing) {
   for (const std::string& name : listing.attributes()) query.add_projection(name);
-  TRY_ASSIGN(pb::JobBatch last, schedd.query(query, [&](const ClassAd& job) {
+  return schedd.query(query, [&](const ClassAd& job) {
     listing.add(job);
     if (output_closed() && finish_output()) std::_Exit(0);  // `condor_q | head` need not wait for a million jobs.
-  }));
-  listing.finish();
-  return last;
+  });
 }
 
 Status print_banner(wire::ScheddClient& schedd, UnixTime now) {
@@ -166,6 +165,52 @@ bool selects_whole_clusters(const pb::JobQuery& query) {
          std::all_of(ids.begin(), ids.end(), [](const pb::JobId& id) { return id.proc() < 0; });
 }
 
+// `caller` is the user whose own totals are wanted, if any.
+Status print_queue(const Arguments& arguments, wire::ScheddClient& schedd, pb::JobQuery query,
+                   std::optional<JobView> view, const Page& page, const std::string& caller) {
+  TRY(print_banner(schedd, page.now));
+  pb::JobBatch totals;
+  if (arguments.has("totals")) {
+    query.set_totals_only(true);
+    TRY_ASSIGN(totals, schedd.query(query, [](const ClassAd&) {}));
+  } else {
+    const JobViewOptions options{arguments.has("cputime"), arguments.has("currentrun"), arguments.has("dag")};
+    const auto table = view ? job_table(*view, options, page) : batch_table(selects_whole_clusters(query), page);
+    TRY_ASSIGN(totals, list_jobs(schedd, query, *table));
+    table->finish();
+    if (view == JobView::running || view == JobView::idle) return {};
+    print("\n");
+  }
+  print("{} \n", totals_line("query", totals.selected()));
+  if (!caller.empty() && schedd.is_local()) print("{} \n", totals_line(caller, totals.caller()));
+  print("{}\n\n", totals_line("all users", totals.everyone()));
+  return {};
+}
+
+// A host that is out of reach is reported, and does not hide the others.
+Result<int> for_each_queue(const Arguments& arguments, const config::Config& config,
+                           const std::function<Status(wire::ScheddClient&)>& show) {
+  std::vector<std::string> hosts = arguments.values("name");
+  if (hosts.empty() && !arguments.has("global")) {
+    TRY_ASSIGN(wire::ScheddClient schedd, wire::ScheddClient::connect(config));
+    TRY(show(schedd));
+    return 0;
+  }
+  if (hosts.empty()) {
+    TRY_ASSIGN(hosts, submit_hosts(config));
+    if (hosts.empty()) return Diagnostic{"no submit host is in the pool", "run `gleaner start` on one"};
+  }
+  int exit_status = 0;
+  for (const std::string& host : hosts) {
+    Result<wire::ScheddClient> schedd = connect_schedd(config, host);
+    if (const Status shown = schedd ? show(*schedd) : Status(schedd.error()); !shown) {
+      report(shown.error());
+      exit_status = 1;
+    }
+  }
+  return exit_status;
+}
+
 Result<int> run_queue(const Arguments& arguments) {
   std::optional<JobView> view;
   std::vector<std::string> states;
@@ -179,34 +224,25 @@ Result<int> run_queue(const Arguments& arguments) {
   TRY_ASSIGN(const Page page, standard_page(arguments));
   TRY_ASSIGN(std::unique_ptr<Listing> listing, requested_listing(arguments, page));
   TRY_ASSIGN(const config::Config config, load_config(arguments));
-  TRY_ASSIGN(wire::ScheddClient schedd, connect_schedd(config, arguments));
 
   const std::string user = config.text("USERNAME");
   const bool own = !arguments.has("allusers") && query.selection().ids().empty() && query.selection().owners().empty();
   if (own && !is_queue_super_user(config, user)) query.mutable_selection()->add_owners(user);
 
-  if (arguments.has("analyze") || arguments.has("better-analyze"))
-    return run_analysis(arguments, config, schedd, query);
-  if (listing) {
-    TRY(list_jobs(schedd, query, *listing));
-    return 0;
-  }
-  TRY(print_banner(schedd, page.now));
-  pb::JobBatch totals;
-  if (arguments.has("totals")) {
-    query.set_totals_only(true);
-    TRY_ASSIGN(totals, schedd.query(query, [](const ClassAd&) {}));
-  } else {
-    const JobViewOptions options{arguments.has("cputime"), arguments.has("currentrun"), arguments.has("dag")};
-    listing = view ? job_table(*view, options, page) : batch_table(selects_whole_clusters(query), page);
-    TRY_ASSIGN(totals, list_jobs(schedd, query, *listing));
-    if (view == JobView::running || view == JobView::idle) return 0;
-    print("\n");
-  }
-  print("{} \n", totals_line("query", totals.selected()));
-  if (own) print("{} \n", totals_line(user, totals.caller()));
-  print("{}\n\n", totals_line("all users", totals.everyone()));
-  return 0;
+  const bool analyses = arguments.has("analyze") || arguments.has("better-analyze");
+  TRY_ASSIGN(const int exit_status, for_each_queue(arguments, config, [&](wire::ScheddClient& schedd) -> Status {
+               if (analyses) {
+                 if (arguments.has("global")) TRY(print_banner(schedd, page.now));
+                 TRY(run_analysis(arguments, config, schedd, query));
+               } else if (listing) {
+                 TRY(list_jobs(schedd, query, *listing));
+               } else {
+                 TRY(print_queue(arguments, schedd, query, view, page, own ? user : ""));
+               }
+               return {};
+             }));
+  if (listing && !analyses) listing->finish();
+  return exit_status;
 }
 
 // The expression that is true of the job at which -since or -completedsince stops.
@@ -238,6 +274,7 @@ Result<int> run_history(const Arguments& arguments) {
   TRY_ASSIGN(const config::Config config, load_config(arguments));
   TRY_ASSIGN(wire::ScheddClient schedd, connect_schedd(config, arguments));
   TRY(list_jobs(schedd, query, *listing));
+  listing->finish();
   return 0;
 }
 
@@ -260,24 +297,10 @@ constexpr auto kQueueOptions = with_listing_options({
     {"bet|ter-analyze better-analyse", "[:summary]", "The same, with how many slots meet each clause."},
     {"mach|ine", "NAME", "Analyse against this machine alone."},
     {"str|eam-results", "", "Print jobs as they arrive, as is the default."},
-    {"g|lobal", "", "Ask every submit host, if this is the only one."},
+    {"g|lobal", "", "Show the queue of every submit host."},
     kNameOption,
     kPoolOption,
 });
-
-// A queue on another host must not be left out in silence.
-Result<int> run_queue_checking_global(const Arguments& arguments) {
-  if (!arguments.has("global")) return run_queue(arguments);
-  TRY_ASSIGN(const config::Config config, load_config(arguments));
-  TRY_ASSIGN(auto collector, wire::CollectorClient::connect(config));
-  pb::AdQuery query;
-  query.set_type(pb::AD_TYPE_SCHEDULER);
-  query.add_projection("Name");
-  TRY_ASSIGN(const std::vector<ClassAd> schedds, fetch_ads(collector, query));
-  if (schedds.size() <= 1) return run_queue(arguments);
-  return Diagnostic{fmt::format("-global can't reach the pool's other {} submit hosts", schedds.size() - 1),
-                    "run condor_q on each; `condor_status -schedd` shows their totals"};
-}
 
 constexpr auto kHistoryOptions = with_listing_options({
     {"lim|it m|atch", "COUNT", "Show at most so many jobs."},
@@ -302,7 +325,7 @@ extern const Tool kQueueTool{
         "  condor_q -analyze 12.0\n"
         "  condor_q -constraint 'RequestMemory > 4096' -af:jh Owner RequestMemory",
     .options = kQueueOptions,
-    .run = run_queue_checking_global,
+    .run = run_queue,
 };
 
 extern const Tool kHistoryTool{

@@ -21,6 +21,6 @@ set_source_files_properties(blocking_link.cpp client.cpp connection.cpp convert.
                             registrar_client.cpp sockets.cpp startd_client.cpp stream.cpp
                             PROPERTIES UNITY_GROUP local)
 set_source_files_properties(authority.cpp daemon.cpp identity.cpp link.cpp loop.cpp membership.cpp openssl.cpp
-                            published_ads.cpp publisher.cpp shadow_link.cpp tls.cpp token.cpp uplink.cpp
+                            privileges.cpp published_ads.cpp publisher.cpp shadow_link.cpp tls.cpp token.cpp uplink.cpp
                             PROPERTIES UNITY_GROUP network)
 set_target_properties(gleaner_wire PROPERTIES UNITY_BUILD_MODE GROUP)

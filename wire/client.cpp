@@ -6,6 +6,7 @@
 #include "classad/codec.h"
 #include "wire/blocking_link.h"
 #include "wire/convert.h"
+#include "wire/master.pb.h"
 #include "wire/startd.pb.h"
 
 namespace gleaner::wire {
@@ -29,6 +30,16 @@ Result<pb::FromSchedd> ask(BlockingLink& link, const pb::ToSchedd& request) {
   return reply;
 }
 
+// With no submit host, to the collector.
+Status reach(BlockingLink& gateway, std::string_view submit_host) {
+  pb::Reach request;
+  request.set_submit_host(std::string(submit_host));
+  const Status sent = gateway.send(make_frame(request));
+  pb::Reach nothing;
+  TRY(gateway.receive(nothing));  // A refusal says more than the closed link that follows it.
+  return sent;
+}
+
 }  // namespace
 
 std::string socket_path(const config::Config& config, std::string_view daemon, std::string_view local_name) {
@@ -43,6 +54,14 @@ ScheddClient::~ScheddClient() = default;
 Result<ScheddClient> ScheddClient::connect(const config::Config& config) {
   TRY_ASSIGN(auto link, BlockingLink::to_local(socket_path(config, "schedd"), "schedd", kScheddPatience));
   return ScheddClient(std::move(link));
+}
+
+Result<ScheddClient> ScheddClient::connect_to(const config::Config& config, std::string_view host) {
+  TRY_ASSIGN(auto link, BlockingLink::to_local(socket_path(config, "gateway"), "master", kScheddPatience));
+  TRY(reach(*link, host));
+  ScheddClient client(std::move(link));
+  client.local_ = false;
+  return client;
 }
 
 Result<std::int32_t> ScheddClient::new_cluster() {
@@ -136,8 +155,12 @@ CollectorClient::CollectorClient(CollectorClient&&) noexcept = default;
 CollectorClient::~CollectorClient() = default;
 
 Result<CollectorClient> CollectorClient::connect(const config::Config& config, std::chrono::milliseconds patience) {
-  TRY_ASSIGN(auto link, BlockingLink::to_local(socket_path(config, "collector"), "collector", patience));
-  return CollectorClient(std::move(link));
+  auto here = BlockingLink::to_local(socket_path(config, "collector"), "collector", patience);
+  if (here) return CollectorClient(std::move(*here));
+  auto gateway = BlockingLink::to_local(socket_path(config, "gateway"), "pool's manager", patience);
+  if (!gateway) return here.error();
+  TRY(reach(**gateway, ""));
+  return CollectorClient(std::move(*gateway));
 }
 
 Status CollectorClient::query(const pb::AdQuery& query, const AdSink& sink) {

@@ -1,5 +1,6 @@
 // wire/client.h: blocking, typed clients of this host's daemons, for tools. They use Unix sockets, so the kernel
 // says who is calling and no tool needs a key. A daemon that is restarting makes them wait, up to a deadline.
+// Other hosts' daemons can be read through the master's gateway.
 #pragma once
 
 #include <functional>
@@ -23,8 +24,12 @@ using AdSink = std::function<void(classad::ClassAd)>;
 class ScheddClient {
  public:
   static Result<ScheddClient> connect(const config::Config& config);
+  // To the schedd of another submit host, which only answers queries.
+  static Result<ScheddClient> connect_to(const config::Config& config, std::string_view host);
   ScheddClient(ScheddClient&&) noexcept;
   ~ScheddClient();
+
+  bool is_local() const { return local_; }
 
   Result<std::int32_t> new_cluster();
   // A cluster's ad, and then how each of its jobs differs from it. Nothing is queued before commit().
@@ -48,11 +53,12 @@ class ScheddClient {
   std::unique_ptr<BlockingLink> link_;
   pb::ToSchedd added_;
   std::size_t added_bytes_ = 0;
+  bool local_ = true;
 };
 
 class CollectorClient {
  public:
-  // `patience` is the longest wait for any one reply.
+  // On any host of the pool. `patience` is the longest wait for any one reply.
   static Result<CollectorClient> connect(const config::Config& config,
                                          std::chrono::milliseconds patience = std::chrono::minutes(1));
   CollectorClient(CollectorClient&&) noexcept;

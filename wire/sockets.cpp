@@ -160,7 +160,7 @@ Result<Route> decode_preamble(std::string_view bytes) {
   if (bytes.size() == kPreambleBytes && bytes.starts_with(kMagic)) {
     const Route route{static_cast<Service>(bytes[kMagic.size()]),
                       static_cast<uid_t>(read_number(bytes.substr(kMagic.size() + 1)))};
-    if (route.service >= Service::collector && route.service <= Service::enrolment) return route;
+    if (route.service >= Service::collector && route.service <= Service::queue) return route;
   }
   return Diagnostic{.cause = "the caller does not speak Gleaner's protocol", .code = EPROTO};
 }

@@ -26,7 +26,8 @@ struct Address {
 // HOST, HOST:PORT or [IPV6]:PORT, with or without <> around it.
 Result<Address> parse_address(std::string_view text, std::uint16_t usual_port = kDefaultPort);
 
-enum class Service : std::uint8_t { collector = 1, schedd = 2, shadow = 3, enrolment = 4 };
+// Workstations dial `schedd`. `queue` is the same daemon, for tools on other submit hosts.
+enum class Service : std::uint8_t { collector = 1, schedd = 2, shadow = 3, enrolment = 4, queue = 5 };
 
 struct Route {
   Service service = Service::collector;

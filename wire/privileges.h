@@ -1,0 +1,11 @@
+// wire/privileges.h: doing without root, for a process that needed it only to read this host's keys.
+#pragma once
+
+#include "config/config.h"
+
+namespace gleaner::wire {
+
+// If this is root and MANAGER_USER exists, becomes that user for good. `own_folder`, if open, is given to it.
+Status give_up_root(const config::Config& config, int own_folder = -1);
+
+}  // namespace gleaner::wire
