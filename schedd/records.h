@@ -11,8 +11,12 @@
 #include <vector>
 
 #include "job/ids.h"
+#include "wire/usage.pb.h"
 
 namespace gleaner::schedd {
+
+// A job's id as the tables hold it.
+inline std::int64_t key_of(job::JobId id) { return std::int64_t{id.cluster} << 32 | id.proc; }
 
 struct ClusterRecord {
   std::int32_t id = 0;
@@ -52,10 +56,11 @@ struct Transaction {
   std::vector<EventRecord> events;
   std::map<uid_t, std::uint64_t> synced_events;
   std::optional<std::string> boot_id;
+  std::vector<pb::RunRecord> runs;  // Those that have ended.
 
   bool empty() const {
     return clusters.empty() && jobs.empty() && dropped_jobs.empty() && history.empty() && claims.empty() &&
-           events.empty() && synced_events.empty() && !boot_id;
+           events.empty() && synced_events.empty() && !boot_id && runs.empty();
   }
 };
 

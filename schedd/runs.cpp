@@ -13,6 +13,7 @@
 #include "schedd/accounting.h"
 #include "schedd/failed_restores.h"
 #include "schedd/mail.h"
+#include "schedd/run_record.h"
 #include "wire/convert.h"
 
 namespace gleaner::schedd {
@@ -72,6 +73,8 @@ bool Runs::begin(Job& job, const Placement& placement) {
   job.run->set_overlay(classad::encode(*overlay));
   job.run->set_started(context_.now.wall);
   account_start(job, placement.slot, context_.now.wall);
+  open_record(job);
+  add_share(*job.run, placement.host, placement.slot);
   queue_.set_status(job, JobStatus::running);
   return true;
 }
@@ -135,6 +138,7 @@ void Runs::executing(Job& job, const pb::Executing& report) {
   run.set_executing_since(context_.now.wall);
   if (again) return;
   job.add(attr::kNumJobStarts);
+  run.mutable_record()->set_from_checkpoint(report.from_checkpoint());
   if (report.from_checkpoint()) job.add(attr::kNumRestarts);
   job.ad.erase(attr::kRestoreFailedOn);
   job.ad.erase(attr::kAcceptFileChanges);  // It was said of the conflicts that this run has got past.
@@ -154,6 +158,7 @@ void Runs::set_suspended(Job& job, bool suspended, int processes) {
   if (suspended) {
     job.add(attr::kTotalSuspensions);
   } else {
+    record_suspension(*run.mutable_record(), run.suspended_since(), now);
     job.add(attr::kCumulativeSuspensionTime, std::max<std::int64_t>(now - run.suspended_since(), 0));
     const UnixTime since = std::max(run.suspended_since(), job.ad.get_int(attr::kLastCkptTime).value_or(0));
     job.add(kUncommittedSuspensionTime, std::max<std::int64_t>(now - since, 0));
@@ -175,6 +180,7 @@ void Runs::checkpointed(Job& job, const pb::Checkpointed& report) {
     if (report.image_bytes() == 0) return queue_.changed(job);
   }
   job.failures = 0;
+  record_checkpoint(*job.run->mutable_record(), now);
   job.add(attr::kNumCkpts);
   job.ad.set(attr::kLastCkptTime, now);
   job.ad.erase(kUncommittedSuspensionTime);
@@ -254,6 +260,7 @@ void Runs::conclude(Job& job) {
   const classad::FixedTime fixed(context_.now.wall);
   const std::unique_ptr<pb::StoredRun> run = std::move(job.run);
   const pb::RunEnd& end = run->end();
+  if (end.kind() != pb::RunEnd::REFUSED) context_.changes.runs.push_back(record_of(job, *run, context_.now.wall));
   account_end(job, *run);
   queue_.changed(job);
   if (run->abandoned()) {

@@ -9,7 +9,7 @@ namespace {
 using Row = Database::Row;
 
 // A released step never changes: a new format is one more step.
-constexpr std::array<const char*, 1> kMigrations = {R"sql(
+constexpr std::array<const char*, 2> kMigrations = {R"sql(
   CREATE TABLE state (last_cluster INTEGER NOT NULL, boot_id BLOB NOT NULL);
   INSERT INTO state VALUES (0, x'');
   -- A cluster stays for as long as the queue or the history has one of its jobs.
@@ -23,11 +23,19 @@ constexpr std::array<const char*, 1> kMigrations = {R"sql(
   CREATE TABLE claims (id INTEGER PRIMARY KEY, claim BLOB NOT NULL);
   CREATE TABLE events (user INTEGER NOT NULL, sequence INTEGER NOT NULL, path BLOB NOT NULL, text BLOB NOT NULL,
                        PRIMARY KEY (user, sequence)) WITHOUT ROWID;
+)sql",
+                                                    R"sql(
+  CREATE TABLE runs (position INTEGER PRIMARY KEY, job INTEGER NOT NULL, number INTEGER NOT NULL,
+                     started INTEGER NOT NULL, ended INTEGER NOT NULL, record BLOB NOT NULL, UNIQUE (job, number));
+  CREATE INDEX runs_by_end ON runs (ended);
+  CREATE TABLE days (position INTEGER PRIMARY KEY, started INTEGER NOT NULL, ended INTEGER NOT NULL,
+                     user BLOB NOT NULL, charged_group BLOB NOT NULL, machine BLOB NOT NULL, use BLOB NOT NULL,
+                     UNIQUE (ended, user, charged_group, machine));
+  CREATE INDEX days_by_end ON days (ended);
 )sql"};
 
 constexpr std::int64_t kLastPosition = std::numeric_limits<std::int64_t>::max();
 
-std::int64_t key_of(job::JobId id) { return std::int64_t{id.cluster} << 32 | id.proc; }
 job::JobId id_of(std::int64_t key) { return {static_cast<std::int32_t>(key >> 32), static_cast<std::int32_t>(key)}; }
 std::int64_t stored(std::uint64_t number) { return static_cast<std::int64_t>(number); }
 
@@ -35,7 +43,7 @@ std::int64_t stored(std::uint64_t number) { return static_cast<std::int64_t>(num
 
 Result<Store> Store::open(const std::string& path) {
   TRY_ASSIGN(Database database, Database::open(path, kMigrations));
-  return Store(std::move(database));
+  return Store(path, std::move(database));
 }
 
 Result<Snapshot> Store::load() {
@@ -75,6 +83,7 @@ Status Store::commit(const Transaction& transaction, std::int64_t history_limit)
   return database_.transaction([&]() -> Status {
     TRY(write_jobs(transaction));
     if (!transaction.history.empty()) TRY(prune_history(history_limit));
+    if (!transaction.runs.empty()) TRY(file_runs(database_, transaction.runs, history_limit));
     for (const auto& [id, claim] : transaction.claims) {
       const std::int64_t key = stored(static_cast<std::uint64_t>(id));
       TRY(claim ? database_.run("REPLACE INTO claims VALUES (?, ?)", {key, *claim})
@@ -161,6 +170,16 @@ Status Store::read_history(const HistoryPage& page, const std::function<Status(c
   return database_.run(EITHER_WAY("", "TRUE"), {above, below, page.rows}, take);
 #undef EITHER_WAY
 #undef HISTORY
+}
+
+Status Store::read_runs(job::JobId id, const std::function<bool(pb::RunRecord)>& sink) {
+  return schedd::read_runs(database_, id, sink);
+}
+
+Result<LedgerReader> Store::open_ledger() const {
+  TRY_ASSIGN(Database database, Database::open(path_, kMigrations));
+  TRY(database.run("BEGIN"));
+  return LedgerReader(std::move(database));
 }
 
 }  // namespace gleaner::schedd
