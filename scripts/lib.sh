@@ -99,6 +99,7 @@ install_test_packages() {
     xvfb xdotool dbus-daemon iproute2 nftables dpkg-dev procps
   # What the standard universe's tests run, beside the C and C++ compilers.
   install_packages gfortran default-jdk-headless python3-numpy make xz-utils
+  install_packages slurmctld slurmd slurm-client munge # For glideins. With no configuration, Slurm does not start.
 }
 
 # build_preset NAME FOLDER: on a terminal Ninja keeps one line of progress; elsewhere it prints a line a step.

@@ -132,6 +132,19 @@ TEST(Link, OnlyTheClaimsKeyOpensAShadowsLink) {
                    .client);
 }
 
+TEST(Link, ANewerPeerThatStillSpeaksOurVersionIsServed) {
+  pb::Hello hello;
+  hello.set_oldest_version(kNewestVersion);
+  hello.set_newest_version(kNewestVersion + 5);
+  std::string bytes;
+  append_frame(bytes, make_frame(hello, Channel::hello));
+  append_frame(bytes, make_frame(text("hi")));
+  auto ends = must(local_stream_pair());
+  must(write_all(ends.second.get(), bytes));
+  EXPECT_EQ(must(BlockingLink(local_stream(std::move(ends.first)), 60s).receive()).payload,
+            make_frame(text("hi")).payload);
+}
+
 TEST(Link, BadOpeningsAreRefusedAtOnce) {
   pb::Hello future;
   future.set_oldest_version(kNewestVersion + 1);
