@@ -78,6 +78,14 @@ constexpr Knob kKnobs[] = {
     {"MAX_HISTORY_JOBS", "1000000", "How many finished jobs `condor_history` remembers."},
     {"MAIL", "/usr/bin/mail", "The program that sends a job's `notification`."},
 
+    // Workflows.
+    {"DAGMAN_MAX_JOBS_SUBMITTED", "0", "The most nodes of one [DAG](dagman.md) in the queue at once, or 0 for no limit."},
+    {"DAGMAN_MAX_JOBS_IDLE", "1000", "A DAG submits no more nodes while this many of its jobs are idle or held; 0 for no limit."},
+    {"DAGMAN_MAX_PRE_SCRIPTS", "20", "The most PRE scripts of one DAG that run at once, or 0 for no limit."},
+    {"DAGMAN_MAX_POST_SCRIPTS", "20", "The same for POST scripts."},
+    {"DAGMAN_ALWAYS_RUN_POST", "False", "Whether a node's POST script runs even if its PRE script failed."},
+    {"DAGMAN_DEFAULT_APPEND_VARS", "False", "Whether `VARS` override a node's submit file, in place of coming before it."},
+
     // What a workstation offers.
     {"NUM_CPUS", "$(DETECTED_CPUS)", "The cores that a workstation offers."},
     {"MEMORY", "$(DETECTED_MEMORY)", "The memory that a workstation offers, in MiB."},

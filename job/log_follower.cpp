@@ -70,14 +70,18 @@ Result<std::optional<Event>> LogFollower::next() {
   }
 }
 
-void LogFollower::wait(Duration limit) {
+void LogFollower::wait(Duration limit) { wait_for_local_writer(std::min(limit, kPollWhileWatching), {}); }
+
+int LogFollower::wait_for_local_writer(Duration limit, std::initializer_list<int> signals) {
   // Another file of the folder may be written without a pause, and must not keep this process busy.
   if (idle_wakings_ >= kFreeIdleWakings) std::this_thread::sleep_for(kPauseInBusyFolder);
-  const Duration span = std::clamp(limit, Duration(0), folder_ ? kPollWhileWatching : kPollWithoutWatch);
-  const timespec timeout{.tv_sec = 0, .tv_nsec = span.count()};
-  const sigset_t signals = change_signal();
-  const bool woken = ::sigtimedwait(&signals, nullptr, &timeout) == SIGIO;
-  idle_wakings_ = woken ? std::min(idle_wakings_ + 1, kFreeIdleWakings) : 0;
+  const Duration span = std::max(folder_ ? limit : std::min(limit, kPollWithoutWatch), Duration(0));
+  const timespec timeout{.tv_sec = whole_seconds(span), .tv_nsec = (span % 1s).count()};
+  sigset_t wanted = change_signal();
+  for (const int number : signals) ::sigaddset(&wanted, number);
+  const int heard = ::sigtimedwait(&wanted, nullptr, &timeout);
+  idle_wakings_ = heard == SIGIO ? std::min(idle_wakings_ + 1, kFreeIdleWakings) : 0;
+  return heard == SIGIO ? 0 : std::max(heard, 0);
 }
 
 }  // namespace gleaner::job

@@ -2,6 +2,7 @@
 // It watches with dnotify, which takes over SIGIO: closing an inotify descriptor would add some 14 ms to every exit.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 
@@ -20,6 +21,9 @@ class LogFollower {
   // Until a file in the log's folder changes, a signal is handled, or `limit` passes. It also returns twice a second,
   // since a network file system reports nothing.
   void wait(Duration limit);
+  // For a log that this host writes, which needs no second look. It also returns, with the signal's number, for one of
+  // `signals`, which the caller has blocked.
+  int wait_for_local_writer(Duration limit, std::initializer_list<int> signals);
 
   std::size_t skipped_lines() const { return reader_.skipped_lines(); }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/clock.h"
@@ -52,6 +53,9 @@ struct Submission {
   // Whether `include command` and `queue from COMMAND |` may run, and `queue from -` may read standard input.
   bool may_run_commands = true;
   bool may_read_stdin = true;
+
+  // Names and values that the text may use, and need not.
+  std::vector<std::pair<std::string, std::string>> macros;
 };
 
 // Gives the number of jobs made, which may be 0.

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "classad/codec.h"
 #include "job/events.h"
 #include "job/resumption.h"
@@ -19,6 +20,19 @@ bool is_waiting(JobStatus status) { return status == JobStatus::idle || status =
 // An order to leave stands until a harsher one comes.
 int harshness(pb::Order order) {
   return order == pb::ORDER_KILL ? 3 : order == pb::ORDER_REMOVE ? 2 : order == pb::ORDER_VACATE ? 1 : 0;
+}
+
+std::optional<std::string> log_path(const classad::ClassAd& ad, const classad::Name& attribute) {
+  const auto path = ad.get_string(attribute);
+  if (!path || path->empty() || path->size() > PATH_MAX || *path == "/dev/null") return std::nullopt;
+  return path->starts_with('/') ? *path : join_path(ad.get_string(attr::kIwd).value_or("/"), *path);
+}
+
+// The mask lists event codes, as in "0,1,5".
+bool passes_nodes_mask(const classad::ClassAd& ad, std::string_view event) {
+  const auto mask = ad.get_string(attr::kDAGManNodesMask);
+  if (!mask) return true;
+  return ("," + *mask + ",").find(fmt::format(",{},", parse_int(event.substr(0, 3)).value_or(0))) != std::string::npos;
 }
 
 }  // namespace
@@ -57,15 +71,16 @@ Status Queue::add(const Caller& caller, Submission& submission) {
   std::size_t total = jobs_.size();
   for (const auto& [id, fresh] : added) total += fresh.jobs.size();
   if (std::cmp_greater(total, context_.settings.max_jobs)) {
-    return Diagnostic{fmt::format("the queue holds at most {} jobs", context_.settings.max_jobs),
-                      "wait for some to finish, or ask the admin to raise MAX_JOBS_SUBMITTED"};
+    return Diagnostic{.cause = fmt::format("the queue holds at most {} jobs", context_.settings.max_jobs),
+                      .remedy = "wait for some to finish, or ask the admin to raise MAX_JOBS_SUBMITTED",
+                      .code = EAGAIN};
   }
   for (auto& [id, fresh] : added) {
     context_.changes.clusters.push_back({id, caller.uid, classad::encode(fresh.ad)});
     Cluster& cluster = insert_cluster(id, caller.uid, std::move(fresh.ad));
     const bool late = cluster.late();
-    if (auto path = log_path(*cluster.ad); path && late) {
-      append_event(cluster.user, std::move(*path), job::cluster_submit_event(id, now, context_.settings.address));
+    if (late && has_log(*cluster.ad)) {
+      append_event(cluster.user, *cluster.ad, job::cluster_submit_event(id, now, context_.settings.address));
     }
     for (std::int32_t proc = 0; classad::ClassAd & ad : fresh.jobs) {
       ad.set(attr::kProcId, proc);
@@ -246,13 +261,16 @@ void Queue::drop(Job& job) {
   count(job, -1);
   cluster.lost_dormant = cluster.lost_dormant || job.dormant;
   if (!job.dormant) context_.changes.history.push_back({id, cluster.owner, classad::encode(job.ad)});
+  if (job.status == JobStatus::removed && job.universe() == Universe::scheduler) {
+    removed_dags_[id.cluster] = cluster.user;
+  }
   context_.changes.dropped_jobs.push_back(id);
   jobs_.erase(id);
   if (cluster.present + cluster.dormant > 0) return;
-  if (auto path = log_path(*cluster.ad); path && cluster.late()) {
+  if (cluster.late() && has_log(*cluster.ad)) {
     const std::int64_t made =
         cluster.lost_dormant ? cluster.next_to_wake : cluster.ad->get_int(attr::kTotalSubmitProcs).value_or(0);
-    append_event(cluster.user, std::move(*path),
+    append_event(cluster.user, *cluster.ad,
                  job::cluster_remove_event(id.cluster, context_.now.wall, made, !cluster.lost_dormant));
   }
   hungry_clusters_.erase(id.cluster);
@@ -264,14 +282,16 @@ void Queue::changed(Job& job) {
   want_review(job);
 }
 
-std::optional<std::string> Queue::log_path(const classad::ClassAd& ad) {
-  const auto path = ad.get_string(attr::kUserLog);
-  if (!path || path->empty() || path->size() > PATH_MAX || *path == "/dev/null") return std::nullopt;
-  return path->starts_with('/') ? *path : join_path(ad.get_string(attr::kIwd).value_or("/"), *path);
+bool Queue::has_log(const classad::ClassAd& ad) {
+  return ad.contains(attr::kUserLog) || ad.contains(attr::kDAGManNodesLog);
 }
 
-void Queue::append_event(uid_t user, std::string path, std::string text) {
-  context_.changes.events.push_back({++last_event_, user, std::move(path), std::move(text)});
+void Queue::append_event(uid_t user, const classad::ClassAd& ad, std::string text) {
+  std::optional<std::string> own = log_path(ad, attr::kUserLog);
+  if (auto shared = log_path(ad, attr::kDAGManNodesLog); shared && shared != own && passes_nodes_mask(ad, text)) {
+    context_.changes.events.push_back({++last_event_, user, std::move(*shared), text});
+  }
+  if (own) context_.changes.events.push_back({++last_event_, user, std::move(*own), std::move(text)});
 }
 
 void Queue::save() {

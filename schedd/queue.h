@@ -68,7 +68,7 @@ class Queue {
   // `event` is called only if the job has a log.
   template <class Event>
   void log(const Job& job, const Event& event) {
-    if (auto path = log_path(job.ad)) append_event(job.cluster->user, std::move(*path), event());
+    if (has_log(job.ad)) append_event(job.cluster->user, job.ad, event());
   }
 
   void review();      // As far as this turn allows.
@@ -85,11 +85,13 @@ class Queue {
   void count(const Job& job, std::int64_t amount);
   void abandon_run(Job& job, pb::Order order);
   void send_order(const Job& job, pb::Order order);
-  static std::optional<std::string> log_path(const classad::ClassAd& ad);
-  void append_event(uid_t user, std::string path, std::string text);
+  static bool has_log(const classad::ClassAd& ad);
+  // To the job's own log, and to its DAG's.
+  void append_event(uid_t user, const classad::ClassAd& ad, std::string text);
 
   // In queue_review.cpp.
   bool has_backlog() const { return !unreviewed_.empty() || !hungry_clusters_.empty(); }
+  void remove_orphaned_nodes();
   void follow_wall_clock();
   void want_review(Job& job);
   void review(Job& job);
@@ -113,6 +115,7 @@ class Queue {
   std::vector<JobId> unsaved_;
   std::deque<JobId> unreviewed_;
   std::set<std::int32_t> hungry_clusters_;
+  std::map<std::int64_t, uid_t> removed_dags_;  // By cluster. Their nodes' jobs are still to be removed.
   std::set<std::pair<UnixTime, JobId>> wakeups_;
   std::optional<UnixTime> booted_;  // As the wall clock last had it.
 };

@@ -62,6 +62,27 @@ void Queue::review() {
     job->unreviewed = false;
     review(*job);
   }
+  if (!removed_dags_.empty()) remove_orphaned_nodes();
+}
+
+// condor_dagman removes its nodes' jobs itself, unless it was held or dead when it was removed.
+void Queue::remove_orphaned_nodes() {
+  const auto dags = std::exchange(removed_dags_, {});
+  std::vector<std::int32_t> orphaned;
+  for (auto at = clusters_.upper_bound(static_cast<std::int32_t>(dags.begin()->first)); at != clusters_.end(); ++at) {
+    const auto dag = dags.find(at->second.ad->get_int(attr::kDAGManJobId).value_or(0));
+    if (dag != dags.end() && dag->second == at->second.user) orphaned.push_back(at->first);
+  }
+  for (const std::int32_t cluster : orphaned) {
+    for (auto at = jobs_.lower_bound({cluster, 0}); at != jobs_.end() && at->first.cluster == cluster;) {
+      Job& job = (at++)->second;
+      if (job.dormant) {
+        drop(job);
+      } else if (job.status != JobStatus::removed && job.status != JobStatus::completed) {
+        remove(job, "its DAG was removed");
+      }
+    }
+  }
 }
 
 void Queue::review(Job& job) {
