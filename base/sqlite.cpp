@@ -15,17 +15,32 @@ std::string_view Database::Row::bytes(int column) const {
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-Result<Database> Database::open(const std::string& path, std::span<const char* const> migrations) {
+Result<Database> Database::connect(const std::string& path, int flags) {
   Database database;
   database.path_ = path;
   sqlite3* connection = nullptr;
-  const int opened = sqlite3_open_v2(path.c_str(), &connection,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int opened = sqlite3_open_v2(path.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   database.connection_.reset(connection);
   if (opened != SQLITE_OK) return database.last_error();
   sqlite3_busy_timeout(connection, 10'000);
+  return database;
+}
+
+Result<Database> Database::open(const std::string& path, std::span<const char* const> migrations) {
+  TRY_ASSIGN(Database database, connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
   TRY(database.migrate(migrations));
   return database;
+}
+
+Status Database::copy(const std::string& from, const std::string& to) {
+  TRY_ASSIGN(const Database source, connect(from, SQLITE_OPEN_READONLY));
+  TRY_ASSIGN(const Database target, connect(to, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
+  sqlite3_backup* backup = sqlite3_backup_init(target.connection_.get(), "main", source.connection_.get(), "main");
+  if (backup == nullptr) return target.last_error();
+  const int stepped = sqlite3_backup_step(backup, -1);  // All pages in one read transaction.
+  if (sqlite3_backup_finish(backup) != SQLITE_OK) return target.last_error();
+  if (stepped != SQLITE_DONE) return Diagnostic{sqlite3_errstr(stepped), "try again", from};
+  return {};
 }
 
 Status Database::migrate(std::span<const char* const> migrations) {

@@ -37,6 +37,9 @@ class Database {
   // from version n to n + 1; the missing ones run in one transaction. A file of a newer version is refused untouched.
   static Result<Database> open(const std::string& path, std::span<const char* const> migrations);
 
+  // Writes a new file with all that `from` holds at one moment, whatever its format, and holds up none of its writers.
+  static Status copy(const std::string& from, const std::string& to);
+
   // `sql` is one statement and a constant: it is prepared once, and remembered by its address.
   Status run(const char* sql, std::initializer_list<Parameter> parameters = {}, const RowSink& sink = nullptr);
   // Commits what `body` does, or if anything fails none of it.
@@ -48,6 +51,7 @@ class Database {
     void operator()(sqlite3_stmt* statement) const;
   };
 
+  static Result<Database> connect(const std::string& path, int flags);
   Status migrate(std::span<const char* const> migrations);
   Status run_script(const std::string& sql);
   Diagnostic last_error() const;

@@ -68,6 +68,7 @@ Result<pb::FromRegistrar> make_token(Roster& roster, const pb::ToRegistrar::NewT
   token.set_fingerprint(fingerprint);
   token.set_secret(random_bytes(kSecretBytes));
   const std::vector<wire::Role> roles = wire::roles_named({request.roles().begin(), request.roles().end()});
+  token.set_temporary(std::ranges::count(roles, wire::Role::temporary) > 0);
   pb::FromRegistrar answer;
   TRY_ASSIGN(*answer.add_tokens(),
              roster.add_token(sha256(token.secret()), roles, request.seconds(), Now::read().wall));

@@ -1,4 +1,4 @@
-gleaner_library(master LINK gleaner_wire gleaner_collector)
+gleaner_library(master LINK gleaner_wire gleaner_collector gleaner_schedd)
 add_subdirectory(doctor)
 
 add_executable(gleanerd main.cpp)

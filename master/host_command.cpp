@@ -13,6 +13,8 @@
 #include "base/text.h"
 #include "collector/roster_file.h"
 #include "collector/tokens.h"
+#include "master/backup.h"
+#include "master/glidein.h"
 #include "master/host_config.h"
 #include "master/joining.h"
 #include "master/service.h"
@@ -25,7 +27,6 @@ namespace gleaner::master {
 namespace {
 
 using wire::Role;
-using Choices = std::map<std::string, std::string, std::less<>>;
 
 // This host as it was, with the options applied to its configuration.
 struct Host {
@@ -34,6 +35,8 @@ struct Host {
   std::optional<wire::Credentials> credentials;
   std::string name;
 };
+
+std::string operand_of(const Choices& choices) { return choices.contains("operand") ? choices.at("operand") : ""; }
 
 void warn_of(const Diagnostic& problem) { fmt::print(stderr, "{}\n", render(problem, "warning")); }
 
@@ -122,7 +125,7 @@ Status settle_in(Host& host, const wire::Peer& self, const Choices& choices) {
 
   const std::string what = fmt::format("{} ({})", self.host, join(wire::role_names(self.roles), ", "));
   if (choices.contains("no-start")) {
-    fmt::print("{} is set up. `gleaner start` starts its daemons.\n", what);
+    if (!choices.contains("quiet")) fmt::print("{} is set up. `gleaner start` starts its daemons.\n", what);
     return {};
   }
   const Service service(host.config, host.file.path());
@@ -201,38 +204,6 @@ Status choose_submit_address(Host& host, const Admission& admission, const Choic
   return {};
 }
 
-Status join_pool(const Choices& choices) {
-  std::string text = choices.contains("token") ? choices.at("token") : "";
-  if (text == "-") {
-    TRY_ASSIGN(text, read_to_end(STDIN_FILENO, 65536));
-    if (const std::size_t at = text.find("gleaner join "); at != std::string::npos) text.erase(0, at + 13);
-  }
-  TRY_ASSIGN(const pb::Token token, wire::parse_token(text));
-  TRY_ASSIGN(Host host, open_host(choices));
-  const std::string dir = host.config.text("CREDENTIALS_DIR");
-  if (host.credentials && wire::pool_fingerprint(*host.credentials) != token.fingerprint()) {
-    return Diagnostic{"this host is in another pool, as " + host.name,
-                      "to move it, run `gleaner stop`, put " + dir + " aside, and join again"};
-  }
-  if (choices.contains("address")) TRY(wire::parse_address(choices.at("address")));
-  const Result<Admission> admission = ask_to_join(token, host.name, dir);
-  if (!admission && host.credentials) {
-    Diagnostic problem = admission.error();
-    problem.cause += fmt::format("; {} is left as it was", host.name);
-    return problem;
-  }
-  TRY(admission);
-  const wire::Peer& self = admission->credentials.self();
-  if (!self.has(Role::manager)) {
-    host.file.set("COLLECTOR_HOST", admission->manager.text());
-    if (self.has(Role::submit)) TRY(choose_submit_address(host, *admission, choices));
-  }
-  if (choices.contains("address") && (self.has(Role::manager) || !self.has(Role::submit))) {
-    warn_of({"--address is not used: it is for a submit host, or for `gleaner init`"});
-  }
-  return settle_in(host, self, choices);
-}
-
 // Of the system's configuration or CONDOR_CONFIG's, and never of a personal pool.
 Result<Service> own_service() {
   TRY_ASSIGN(const std::string path, HostConfig::find());
@@ -261,9 +232,51 @@ Status stop_host(const Choices& choices) {
 
 }  // namespace
 
+Result<pb::Token> read_token(std::string text) {
+  if (text == "-") {
+    TRY_ASSIGN(text, read_to_end(STDIN_FILENO, 65536));
+    if (const std::size_t at = text.find("gleaner join "); at != std::string::npos) text.erase(0, at + 13);
+  }
+  return wire::parse_token(text);
+}
+
+Status join_pool(const Choices& choices) {
+  TRY_ASSIGN(const pb::Token token, read_token(operand_of(choices)));
+  TRY_ASSIGN(Host host, open_host(choices));
+  const std::string dir = host.config.text("CREDENTIALS_DIR");
+  if (host.credentials && wire::pool_fingerprint(*host.credentials) != token.fingerprint()) {
+    return Diagnostic{"this host is in another pool, as " + host.name,
+                      "to move it, run `gleaner stop`, put " + dir + " aside, and join again"};
+  }
+  if (choices.contains("address")) TRY(wire::parse_address(choices.at("address")));
+  const Result<Admission> admission = ask_to_join(token, host.name, dir);
+  if (!admission && host.credentials) {
+    Diagnostic problem = admission.error();
+    problem.cause += fmt::format("; {} is left as it was", host.name);
+    return problem;
+  }
+  TRY(admission);
+  const wire::Peer& self = admission->credentials.self();
+  if (!self.has(Role::manager)) {
+    host.file.set("COLLECTOR_HOST", admission->manager.text());
+    if (self.has(Role::submit)) TRY(choose_submit_address(host, *admission, choices));
+  }
+  if (choices.contains("address") && (self.has(Role::manager) || !self.has(Role::submit))) {
+    warn_of({"--address is not used: it is for a submit host, or for `gleaner init`"});
+  }
+  return settle_in(host, self, choices);
+}
+
 std::optional<int> host_command(const std::string& name, const std::vector<std::string>& arguments) {
   const std::map<std::string, Status (*)(const Choices&)> commands{
-      {"init", init_host}, {"join", join_pool}, {"start", start_host}, {"stop", stop_host}};
+      {"init", init_host},
+      {"join", join_pool},
+      {"start", start_host},
+      {"stop", stop_host},
+      {"backup", [](const Choices& given) { return back_up(operand_of(given)); }},
+      {"restore", [](const Choices& given) { return restore(operand_of(given)); }},
+      {"glidein", submit_glideins},
+      {"glidein-node", run_glidein}};
   if (!commands.contains(name)) return std::nullopt;
   Choices choices;
   for (const std::string& word : arguments) {

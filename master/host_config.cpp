@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "config/system_file.h"
 #include "master/pool_dir.h"
 #include "master/supervisor.h"
 
@@ -27,8 +28,8 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 Result<std::string> HostConfig::find() {
   const char* named = std::getenv("CONDOR_CONFIG");
   if (named == nullptr || *named == '\0') {
-    if (::geteuid() == 0) return std::string(kSystemConfig);
-    return Diagnostic{fmt::format("only root can manage the daemons of {}", kSystemConfig),
+    if (::geteuid() == 0) return std::string(config::kSystemFile);
+    return Diagnostic{fmt::format("only root can manage the daemons of {}", config::kSystemFile),
                       "use sudo; or, to do without root, set CONDOR_CONFIG to a file of your own, new or not"};
   }
   if (iequals(named, "ONLY_ENV")) return Diagnostic{"CONDOR_CONFIG names no file", "set it to one, new or not"};

@@ -9,8 +9,6 @@
 
 namespace gleaner::master {
 
-inline constexpr std::string_view kSystemConfig = "/etc/gleaner/condor_config";
-
 class HostConfig {
  public:
   // CONDOR_CONFIG, or else the system's file, which need not exist yet.
@@ -18,6 +16,7 @@ class HostConfig {
   static Result<HostConfig> open();
 
   const std::string& path() const { return path_; }
+  bool is_set_up() const { return !settings_.empty(); }
   // As the master would see it, were it saved now.
   Result<config::Config> load() const;
 

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "config/system_file.h"
 #include "master/family.h"
 #include "master/host_config.h"
 #include "wire/master_client.h"
@@ -46,7 +47,7 @@ bool found_no_master(const Result<pb::FromMaster>& state) {
 Service::Service(config::Config config, std::string file)
     : config_(std::move(config)),
       file_(std::move(file)),
-      by_systemd_(file_ == kSystemConfig && path_exists("/run/systemd/system") && systemctl({"cat"})) {}
+      by_systemd_(file_ == config::kSystemFile && path_exists("/run/systemd/system") && systemctl({"cat"})) {}
 
 bool Service::running() const { return !found_no_master(state_of_master(config_)); }
 

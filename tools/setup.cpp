@@ -1,4 +1,5 @@
-// `gleaner init`, `join`, `start` and `stop`. They need keys, so gleanerd carries them out.
+// `gleaner init`, `join`, `start`, `stop`, `backup`, `restore` and `glidein`.
+// They need keys, so gleanerd carries them out.
 #include "base/files.h"
 #include "tools/tool.h"
 
@@ -7,12 +8,17 @@ namespace {
 
 Result<int> hand_to_gleanerd(const char* action, const Arguments& arguments) {
   std::vector<std::string> command{program_dir() + "/gleanerd", action};
-  std::string token;
+  std::string operand;
+  std::size_t for_sbatch = 0;
   for (const Given& given : arguments.given) {
-    if (given.name.empty()) token += given.value();  // One that was folded comes in pieces.
-    if (!given.name.empty()) command.push_back(given.name + "=" + (given.values.empty() ? "" : given.value()));
+    if (given.name.empty()) {
+      operand += given.value();  // A token that was folded comes in pieces.
+    } else {
+      const std::string name = given.name == "sbatch" ? "sbatch-" + std::to_string(for_sbatch++) : given.name;
+      command.push_back(name + "=" + (given.values.empty() ? "" : given.value()));
+    }
   }
-  if (!token.empty()) command.push_back("token=" + token);
+  if (!operand.empty()) command.push_back("operand=" + operand);
   return execute(command);
 }
 
@@ -20,6 +26,22 @@ Result<int> run_join(const Arguments& arguments) {
   if (!arguments.operands().empty()) return hand_to_gleanerd("join", arguments);
   return Diagnostic{"a token is missing", "`gleaner hosts token` on the manager prints the line to run here"};
 }
+
+Result<int> run_on_folder(const char* action, const Arguments& arguments) {
+  const std::vector<std::string> folders = arguments.operands();
+  if (folders.size() == 1 && !folders[0].empty()) return hand_to_gleanerd(action, arguments);
+  return Diagnostic{"name one folder", std::string("as in `gleaner ") + action + " /srv/backups/monday`"};
+}
+
+constexpr Option kGlideinOptions[] = {
+    {"slurm", "COUNT", "Queue so many, each as a Slurm job."},
+    {"cpus", "COUNT", "The cores of each, in place of 1."},
+    {"memory", "MIB", "The memory of each, in place of 2048 for each core."},
+    {"time", "DURATION", "The time to ask Slurm for, in place of 12h."},
+    {"idle", "DURATION", "Leave after so long without a job, in place of 20m."},
+    {"config", "FILE", "More configuration for each, such as a narrower START."},
+    {"sbatch", "OPTION", "Pass this word to sbatch, as in --sbatch=--partition=short. It may be repeated."},
+};
 
 constexpr Option kSetupOptions[] = {
     {"name", "NAME", "This host's name in the pool, in place of its host name."},
@@ -77,6 +99,39 @@ extern const Tool kStopTool{
     .description = "Jobs that run here are given time to checkpoint or end. The queue is kept.",
     .options = kStopOptions,
     .run = [](const Arguments& arguments) { return hand_to_gleanerd("stop", arguments); },
+};
+
+extern const Tool kBackupTool{
+    .name = "backup",
+    .summary = "copy this host's state, while it runs",
+    .operands = "FOLDER",
+    .description =
+        "Makes FOLDER, with the host's main configuration file, keys, list of hosts, usage, queue, history and "
+        "checkpoints. Users' own files are not in it. `gleaner restore` puts it back.",
+    .run = [](const Arguments& arguments) { return run_on_folder("backup", arguments); },
+};
+
+extern const Tool kRestoreTool{
+    .name = "restore",
+    .summary = "bring a host back from a backup",
+    .operands = "FOLDER",
+    .description =
+        "The host must have no state of its own. Jobs that were unfinished at the backup run again, standard ones from "
+        "their checkpoints, and those submitted since are lost.",
+    .run = [](const Arguments& arguments) { return run_on_folder("restore", arguments); },
+};
+
+extern const Tool kGlideinTool{
+    .name = "glidein",
+    .summary = "borrow a Slurm cluster's nodes for the pool",
+    .operands = "[TOKEN]",
+    .description =
+        "Queues Slurm jobs that each join the pool as a workstation, without root, and run vanilla jobs until they are "
+        "idle or their time is nearly up. The nodes must see this program at the same path.\n\n"
+        "The token is from `gleaner hosts token --role glidein`, and with - in its place is read from the standard "
+        "input. An administrator on the manager needs none.",
+    .options = kGlideinOptions,
+    .run = [](const Arguments& arguments) { return hand_to_gleanerd("glidein", arguments); },
 };
 
 }  // namespace gleaner::tools

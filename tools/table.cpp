@@ -33,6 +33,9 @@
   TOOL(kHostsTool) \
   TOOL(kStartTool) \
   TOOL(kStopTool) \
+  TOOL(kBackupTool) \
+  TOOL(kRestoreTool) \
+  TOOL(kGlideinTool) \
   TOOL(kDoctorTool) \
   TOOL(kPoolTool) \
   TOOL(kCompileTool) \

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "base/copy.h"
 #include "base/fd.h"
 
 namespace gleaner::shadow {
@@ -33,9 +34,6 @@ std::optional<std::uint64_t> parse_hex_number(std::string_view text);
 
 // Of `name` in `dir`, or with an empty name of `dir` itself.
 Result<FileStatus> status_at(int dir, const std::string& name = {});
-Result<std::string> link_target_at(int dir, const std::string& name);
-// Makes `to`, which is empty, a copy of `from` with the same holes.
-Status copy_content(int from, int to);
 
 class Place {
  public:

@@ -1,9 +1,12 @@
 // What those who should get nothing get from real daemons.
 #include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <thread>
 
 #include "collector/allowance.h"
+#include "collector/server.h"
 #include "tests/enrol/machine.h"
 #include "wire/authority.h"
 #include "wire/blocking_link.h"
@@ -180,6 +183,73 @@ TEST_F(Guards, JoinsAreLimitedInSizeAndRate) {
   EXPECT_OK(ask_collector(member));  // So the collector has seen all that came before.
   EXPECT_GT(::poll(watched.data(), watched.size(), 0), 0) << "some are turned away before any handshake";
   Machine("late").join(wire::token_text(token_), {"--no-start"});
+}
+
+bool is_hung_up(const Fd& socket) { return bool(wire::wait_for(socket.get(), POLLRDHUP, BootClock::now() + 60s)); }
+
+TEST_F(Guards, OversizedAndTruncatedFramesEndOnlyTheirOwnLink) {
+  const wire::Credentials desk = enrolled("desk");
+  std::string whole, oversized(wire::kFrameHeaderBytes, '\xFF');
+  wire::append_frame(whole, {.payload = "never finished"});
+  for (const Service service : {Service::collector, Service::schedd, Service::queue}) {
+    for (const std::string& bytes : {oversized, whole.substr(0, whole.size() - 1)}) {
+      const Role role = service == Service::collector ? Role::manager : Role::submit;
+      wire::StreamPtr owned = wire::host_client_stream(dial(service), desk, role);
+      wire::Stream& stream = *owned;
+      wire::BlockingLink link(std::move(owned), 60s);
+      ASSERT_OK(link.send({.channel = wire::Channel::ping}));
+      ASSERT_EQ(must(stream.write(bytes)).bytes, bytes.size());
+      if (bytes != oversized) ::shutdown(stream.fd(), SHUT_WR);
+      Result<wire::Frame> last = link.receive();
+      while (last) last = link.receive();
+      EXPECT_NE(last.error().code, ETIMEDOUT);
+    }
+  }
+  EXPECT_OK(ask_collector(desk));
+  EXPECT_OK(ask_schedd(desk));
+}
+
+TEST_F(Guards, ACrowdOfSilentCallersLosesItsOldestAndKeepsNobodyOut) {
+  const wire::Credentials desk = enrolled("desk");
+  constexpr std::size_t kCrowd = collector::kMaxUnprovenLinks + 1, kAtOnce = 64;
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  SKIP_UNLESS(files.rlim_max > 2 * kCrowd && ::setrlimit(RLIMIT_NOFILE, &files) == 0,
+              "too few descriptors are allowed");
+  for (const Service service : {Service::collector, Service::schedd}) {
+    const auto ask = [&] { return service == Service::collector ? ask_collector(desk) : ask_schedd(desk); };
+    std::vector<Fd> crowd;
+    while (crowd.size() < kCrowd) {
+      crowd.push_back(dial(service));
+      // The master drops what a daemon has no room to be handed, and this crowd is meant for the daemon.
+      if (crowd.size() % kAtOnce == 0) {
+        ASSERT_OK(ask());
+      }
+    }
+    EXPECT_OK(ask());
+    EXPECT_TRUE(is_hung_up(crowd.front()));
+  }
+}
+
+TEST_F(Guards, ACallerWhoDawdlesInItsHandshakeIsDropped) {
+  manager_.output({"gleaner", "stop"});
+  must(write_file(manager_.config_file(), text_of(manager_.config_file()) + "COLLECTOR_LINK_TIMEOUT = 2\n"));
+  manager_.output({"gleaner", "start"});
+  const Fd slow = dial(Service::collector);
+  must(write_all(slow.get(), "\x16\x03\x01\x3F\xFF"));  // A TLS record of 16 KiB is to follow.
+  EXPECT_TRUE(eventually([&] { return ::send(slow.get(), "x", 1, MSG_NOSIGNAL) < 0; }));
+}
+
+TEST_F(Guards, AQueueFromANewerVersionIsRefusedUntouched) {
+  manager_.output({"gleaner", "stop"});
+  const std::string file = manager_.state("spool/queue/queue.db");
+  std::string newer = text_of(file);
+  constexpr std::size_t kLowByteOfUserVersion = 63;
+  newer.at(kLowByteOfUserVersion) = 99;
+  must(write_file(file, newer));
+  EXPECT_THAT(manager_.run({"gleaner", "start"}).err, HasSubstr("this file has format 99"));
+  EXPECT_TRUE(text_of(file) == newer);
 }
 
 TEST(Allowance, GivesEachAddressABurstAndThenItsRate) {
