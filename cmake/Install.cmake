@@ -3,7 +3,7 @@
 set(home libexec/gleaner)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME gleaner)
 
-install(TARGETS gleaner gleanerd gleaner-agent gleaner-init gleaner-gpus gleaner-criu classad_eval
+install(TARGETS gleaner gleanerd gleaner-agent gleaner-init gleaner-gpus gleaner-rsh gleaner-criu classad_eval
         DESTINATION ${home}/bin)
 install(PROGRAMS scripts/install-criu DESTINATION ${home}/scripts)
 install(FILES scripts/lib.sh DESTINATION ${home}/scripts)

@@ -22,6 +22,7 @@ constexpr SubmitCommand kCommands[] = {
     {"jar_files", computed, "JarFiles"},
     {"java_vm_args", computed, "JavaVMArgs", "java_vm_arguments"},
     {"machine_count", computed, "", "MachineCount node_count"},
+    {"run_on"},
     {"container_image", computed, "", "docker_image"},
     {"coresize", integer, "CoreSize", "core_size"},
     {"stack_size", amount, "StackSize"},

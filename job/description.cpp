@@ -8,6 +8,7 @@
 #include "base/version.h"
 #include "classad/parse.h"
 #include "config/lines.h"
+#include "job/parallel.h"
 #include "job/submit.h"
 
 namespace gleaner::job {
@@ -105,6 +106,7 @@ std::optional<std::string> Description::live_value(std::string_view name) {
   }
   if (macros_.find(name)) return std::nullopt;
   if (iequals(name, "Cluster") || iequals(name, "ClusterId")) return std::to_string(position.id.cluster);
+  if (has_nodes && iequals(name, "Node")) return std::string(kNodeMark);
   std::optional<std::string> value;
   if (iequals(name, "Process") || iequals(name, "ProcId")) value = std::to_string(position.id.proc);
   if (iequals(name, "Step")) value = std::to_string(position.step);

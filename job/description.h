@@ -43,6 +43,7 @@ class Description {
   void end_queue() { variables_.clear(); }
 
   Position position;
+  bool has_nodes = false;  // Then $(Node) has a value.
 
   // Expanded and trimmed. Sets `varies` if another job of this statement may get another value.
   Result<std::string> value(std::string_view name, bool& varies);

@@ -69,6 +69,7 @@ class Draft {
   std::optional<classad::Expr> knob_expression(std::string_view name);
   const Submission& submission() const { return submission_; }
   const Description& description() const { return description_; }
+  void define_node_macro(bool defined) { description_.has_nodes = defined; }
   const std::string& folder() const { return folder_; }  // The current one.
   FileChecks& files() { return files_; }
 

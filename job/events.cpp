@@ -32,8 +32,8 @@ std::string format_time(UnixTime when, const char* format, std::tm* (*convert)(c
 }
 
 // `body` starts on the first line, and ends with a newline.
-std::string event(EventCode code, JobId id, UnixTime when, std::string_view body) {
-  return fmt::format("{:03} ({:03}.{:03}.000) {} {}...\n", static_cast<int>(code), id.cluster, id.proc,
+std::string event(EventCode code, JobId id, UnixTime when, std::string_view body, int node = 0) {
+  return fmt::format("{:03} ({:03}.{:03}.{:03}) {} {}...\n", static_cast<int>(code), id.cluster, id.proc, node,
                      format_time(when, "%Y-%m-%d %H:%M:%S", ::localtime_r), body);
 }
 
@@ -52,8 +52,9 @@ std::string cpu_lines(std::string_view indent, std::string_view span, double use
                      span, cpu_time(user), cpu_time(system), cpu_time(0));
 }
 
-std::string byte_lines(std::string_view span, std::int64_t sent, std::int64_t received) {
-  return fmt::format("\t{1}  -  {0} Bytes Sent By Job\n\t{2}  -  {0} Bytes Received By Job\n", span, sent, received);
+std::string byte_lines(std::string_view span, std::int64_t sent, std::int64_t received, std::string_view by = "Job") {
+  return fmt::format("\t{1}  -  {0} Bytes Sent By {3}\n\t{2}  -  {0} Bytes Received By {3}\n", span, sent, received,
+                     by);
 }
 
 bool ended_by_signal(const ClassAd& job) { return job.get_bool(attr::kExitBySignal).value_or(false); }
@@ -62,9 +63,20 @@ std::int64_t exit_number(const ClassAd& job) {
   return job.get_int(ended_by_signal(job) ? attr::kExitSignal : attr::kExitCode).value_or(0);
 }
 
-std::string exit_lines(const ClassAd& job) {
-  if (!ended_by_signal(job)) return fmt::format("\t(1) Normal termination (return value {})\n", exit_number(job));
-  return fmt::format("\t(0) Abnormal termination (signal {})\n\t(0) No core file\n", exit_number(job));
+std::string exit_lines(bool by_signal, std::int64_t number) {
+  if (!by_signal) return fmt::format("\t(1) Normal termination (return value {})\n", number);
+  return fmt::format("\t(0) Abnormal termination (signal {})\n\t(0) No core file\n", number);
+}
+
+std::string exit_lines(const ClassAd& job) { return exit_lines(ended_by_signal(job), exit_number(job)); }
+
+std::string slot_lines(const ClassAd& slot, std::string_view name) {
+  std::string lines = line("\tSlotName: ", name);
+  for (const auto* each : {&attr::kCondorScratchDir, &attr::kCpus, &attr::kDisk, &attr::kGPUs, &attr::kMemory}) {
+    const classad::Value value = slot.evaluate(*each);
+    if (!value.is_undefined()) lines += line("\t", each->str() + " = " + to_string(value));
+  }
+  return lines;
 }
 
 // Blank if it is no number.
@@ -107,11 +119,7 @@ std::string submit_event(JobId id, UnixTime when, const ClassAd& job, std::strin
 
 std::string execute_event(JobId id, UnixTime when, const ClassAd& job, const ClassAd& slot, std::string_view address) {
   std::string body = "Job executing on host: " + bracketed(address) + "\n";
-  body += line("\tSlotName: ", slot.get_string(attr::kName).value_or(text_of(job, attr::kRemoteHost)));
-  for (const auto* name : {&attr::kCondorScratchDir, &attr::kCpus, &attr::kDisk, &attr::kGPUs, &attr::kMemory}) {
-    const classad::Value value = slot.evaluate(*name);
-    if (!value.is_undefined()) body += line("\t", name->str() + " = " + to_string(value));
-  }
+  body += slot_lines(slot, slot.get_string(attr::kName).value_or(text_of(job, attr::kRemoteHost)));
   return event(EventCode::execute, id, when, body);
 }
 
@@ -216,6 +224,25 @@ std::string reconnect_failed_event(JobId id, UnixTime when, std::string_view rea
   return event(EventCode::reconnect_failed, id, when,
                fmt::format("Job reconnection failed\n    {}\n    Can not reconnect to {}, rescheduling job\n",
                            safe(reason), safe(slot_name)));
+}
+
+std::string node_execute_event(JobId id, int node, UnixTime when, const ClassAd& slot, std::string_view address) {
+  return event(EventCode::node_execute, id, when,
+               fmt::format("Node {} executing on host: {}\n{}", node, bracketed(address),
+                           slot_lines(slot, text_of(slot, attr::kName))),
+               node);
+}
+
+std::string parallel_execute_event(JobId id, UnixTime when) {
+  return event(EventCode::execute, id, when, "Job executing on host: MPI_job\n");
+}
+
+std::string node_terminated_event(JobId id, int node, UnixTime when, bool by_signal, int code, const RunUsage& run) {
+  std::string body = fmt::format("Node {} terminated.\n{}", node, exit_lines(by_signal, code));
+  for (const char* span : {"Run", "Total"})
+    body += cpu_lines("\t\t", span, run.user_cpu_seconds, run.system_cpu_seconds);
+  for (const char* span : {"Run", "Total"}) body += byte_lines(span, run.bytes_sent, run.bytes_received, "Node");
+  return event(EventCode::node_terminated, id, when, body, node);
 }
 
 std::string cluster_submit_event(std::int32_t cluster, UnixTime when, std::string_view address) {

@@ -27,6 +27,8 @@ enum class EventCode : std::int16_t {
   unsuspended = 11,
   held = 12,
   released = 13,
+  node_execute = 14,
+  node_terminated = 15,
   disconnected = 22,
   reconnected = 23,
   reconnect_failed = 24,
@@ -79,6 +81,12 @@ std::string disconnected_event(JobId id, UnixTime when, std::string_view reason,
                                std::string_view address);
 std::string reconnected_event(JobId id, UnixTime when, std::string_view slot_name, std::string_view address);
 std::string reconnect_failed_event(JobId id, UnixTime when, std::string_view reason, std::string_view slot_name);
+
+// A parallel job's. Its own execute event follows those of all its nodes. `slot` is as for execute_event().
+std::string node_execute_event(JobId id, int node, UnixTime when, const classad::ClassAd& slot,
+                               std::string_view address);
+std::string parallel_execute_event(JobId id, UnixTime when);
+std::string node_terminated_event(JobId id, int node, UnixTime when, bool by_signal, int code, const RunUsage& run);
 
 // A cluster with late materialization opens and closes with these, so that a reader knows that more jobs may come.
 std::string cluster_submit_event(std::int32_t cluster, UnixTime when, std::string_view address);

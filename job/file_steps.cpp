@@ -7,6 +7,7 @@
 #include "config/lines.h"
 #include "job/attributes.h"
 #include "job/file_lists.h"
+#include "job/parallel.h"
 #include "job/steps.h"
 
 namespace gleaner::job {
@@ -24,7 +25,9 @@ bool may_transfer(Draft& job) { return job.string(attr::kShouldTransferFiles) !=
 
 bool is_url(std::string_view name) { return !url_scheme_of(name).empty(); }
 
-bool known_at_match(std::string_view path) { return path.find("$$(") != std::string_view::npos; }
+bool known_at_match(std::string_view path) {
+  return path.find("$$(") != std::string_view::npos || differs_by_node(path);
+}
 
 bool checks_files(Draft& job) {
   return !job.boolean("skip_filechecks").value_or(false) && job.submission().check_files;

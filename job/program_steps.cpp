@@ -66,8 +66,9 @@ Universe chosen_universe(Draft& job) {
   const auto meant = config::likely_meant(name, names);
   const bool elsewhere = iequals(name, "docker") || iequals(name, "container") || iequals(name, "grid") ||
                          iequals(name, "vm") || iequals(name, "mpi") || iequals(name, "globus");
-  job.refuse_value("universe", name, elsewhere ? "is not supported by Gleaner" : "is not a universe",
-                   meant ? fmt::format("did you mean {}?", *meant) : "use vanilla, standard, java, local or scheduler");
+  job.refuse_value(
+      "universe", name, elsewhere ? "is not supported by Gleaner" : "is not a universe",
+      meant ? fmt::format("did you mean {}?", *meant) : "use vanilla, standard, java, parallel, local or scheduler");
   return Universe::vanilla;
 }
 
@@ -78,16 +79,6 @@ void set_universe(Draft& job) {
     job.refuse("container_image", {"Gleaner does not run jobs in container images",
                                    "use universe = standard, whose jobs see this host's software wherever they run"});
   }
-  const auto machines = job.integer("machine_count", 1);
-  if (universe == Universe::parallel && !machines) {
-    job.refuse("universe", {"the parallel universe needs machine_count", "add machine_count = N"});
-  } else if (universe != Universe::parallel && machines.value_or(1) != 1) {
-    job.warn("machine_count", {"machine_count has no effect outside the parallel universe",
-                               "for several cores of one machine, use request_cpus"});
-  }
-  const std::int64_t hosts = universe == Universe::parallel ? machines.value_or(1) : 1;
-  job.set(attr::kMinHosts, hosts);
-  job.set(attr::kMaxHosts, hosts);
 }
 
 // Each style keeps its own attribute, since scripts ask for Args or for Arguments by name.
@@ -180,6 +171,7 @@ std::optional<std::size_t> choice(Draft& job, std::string_view command, const st
 }
 
 void add_program_steps(const Description& description, std::vector<Step>& steps) {
+  steps.emplace_back([](Draft& job) { job.define_node_macro(chosen_universe(job) == Universe::parallel); });
   for (const std::string& attribute : description.custom_attributes()) {
     steps.emplace_back(
         [name = Name(attribute), macro = "MY." + attribute](Draft& job) { set_custom_attribute(job, name, macro); });

@@ -7,6 +7,7 @@
 #include "config/lines.h"
 #include "job/attributes.h"
 #include "job/file_lists.h"
+#include "job/parallel.h"
 #include "job/steps.h"
 
 namespace gleaner::job {
@@ -292,6 +293,9 @@ void set_requirements(Draft& job) {
       if (standard || !clauses.mentions(knob))
         clauses.add(Expr::binary(Op::equal, target(*name), Expr::of(job.knob(knob))));
     }
+  }
+  if (universe == Universe::parallel && job.evaluate(attr::kMinHosts).as_int() > 1) {
+    clauses.add(target(attr::kAcceptsParallelJobs));
   }
   require_resources(job, clauses);
   if (universe == Universe::standard) {

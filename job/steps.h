@@ -14,6 +14,8 @@ namespace gleaner::job {
 void add_program_steps(const Description& description, std::vector<Step>& steps);
 // The folder, the executable, the standard streams, the log and file transfer.
 void add_file_steps(std::vector<Step>& steps);
+// The nodes of a parallel job.
+void add_parallel_steps(std::vector<Step>& steps);
 // Holds, retries, schedules, signals, accounting and mail.
 void add_policy_steps(std::vector<Step>& steps);
 // Requests, Requirements and Rank.

@@ -9,6 +9,7 @@
 #include "classad/parse.h"
 #include "config/lines.h"
 #include "job/attributes.h"
+#include "job/parallel.h"
 #include "job/queue_statement.h"
 #include "job/steps.h"
 
@@ -225,6 +226,7 @@ class Submitter {
     std::vector<Step> all;
     add_program_steps(description_, all);
     add_file_steps(all);
+    add_parallel_steps(all);
     add_policy_steps(all);
     add_resource_steps(all);
     return all;
@@ -244,6 +246,11 @@ class Submitter {
       cluster_ad_.erase(attr::kHoldReason);
       cluster_ad_.erase(attr::kHoldReasonCode);
       TRY(sink_.add_cluster(next_.cluster, cluster_ad_));
+    }
+    if (next_.proc == 1 && is_parallel(draft_.ad())) {
+      warn(description_.place_of("universe")
+               .locate({"each job of this cluster is a parallel job of its own, though HTCondor would join them",
+                        "for one job on several machines, raise machine_count and queue once"}));
     }
     ClassAd own = differences(draft_.ad(), cluster_ad_);
     own.set(attr::kProcId, next_.proc);

@@ -1,4 +1,4 @@
-foreach(part sandbox gpus criu transfer images redirect starter presence)
+foreach(part sandbox rsh gpus criu transfer images redirect starter presence)
   add_subdirectory(${part})
 endforeach()
 

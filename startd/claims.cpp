@@ -4,7 +4,7 @@
 
 #include "classad/codec.h"
 #include "classad/match.h"
-#include "job/attributes.h"
+#include "job/parallel.h"
 #include "wire/convert.h"
 
 namespace gleaner::startd {
@@ -161,7 +161,11 @@ void Claims::handle(const std::string& schedd, const pb::ToWorkstation& message,
   } else if (message.has_order()) {
     Claim* claim = find(schedd, message.order().claim());
     if (claim == nullptr || !claim->tenancy || claim->run != wire::from_wire(message.order().run())) return;
-    carry_out(*claim, claim->tenancy->obey(message.order().order(), scene_of(*claim, now)), now);
+    if (message.order().has_cue()) {
+      actions_.emplace_back(OrderRun{.claim = claim->id, .cue = message.order().cue()});
+    } else {
+      carry_out(*claim, claim->tenancy->obey(message.order().order(), scene_of(*claim, now)), now);
+    }
   } else if (message.has_release()) {
     if (Claim* claim = find(schedd, message.release())) drop(*claim, now);
   } else if (message.has_renewed()) {
@@ -211,6 +215,9 @@ std::optional<std::string> Claims::objection_to(const Claim& claim) const {
   if (classad::holds(settings_.policy.is_owner, slot.ad)) return "the workstation's owner is using it";
   if (!classad::accepts(slot.ad, claim.job)) return "the workstation's START expression does not accept the job";
   if (!classad::accepts(claim.job, slot.ad)) return "the job's requirements do not accept the slot";
+  if (job::node_count(claim.job) > 1 && slot.ad.get_bool(attr::kAcceptsParallelJobs) != true) {
+    return "the workstation does not accept parallel jobs";
+  }
   if (!slot.free.request_of(claim.job, slot.ad)) return "the job asks for more than the slot has";
   return std::nullopt;
 }

@@ -47,6 +47,7 @@ struct StartRun {
 struct OrderRun {
   ClaimId claim{};
   pb::Order order = pb::ORDER_NONE;
+  std::optional<pb::Cue> cue;  // In place of the order.
 };
 struct SampleRun {
   ClaimId claim{};

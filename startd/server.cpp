@@ -253,7 +253,10 @@ void Server::perform(StartRun& start) {
       {start.run, std::move(start.job), std::move(start.slot), start.trusted, wire::Patience::within(start.lease)});
 }
 
-void Server::perform(const OrderRun& order) { starters_.at(order.claim)->order(order.order); }
+void Server::perform(const OrderRun& order) {
+  Starter& starter = *starters_.at(order.claim);
+  order.cue ? starter.cue(*order.cue) : starter.order(order.order);
+}
 
 void Server::perform(const SampleRun& sample) { starters_.at(sample.claim)->sample(); }
 

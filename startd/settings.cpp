@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "classad/parse.h"
-#include "job/attributes.h"
+#include "job/parallel.h"
 
 namespace gleaner::startd {
 
@@ -42,6 +42,8 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
     TRY_ASSIGN(classad::Expr value, config.expression(name));
     ad.set(name, std::move(value));
   }
+  TRY_ASSIGN(const bool accepts_parallel_jobs, config.boolean("ACCEPT_PARALLEL_JOBS"));
+  ad.set(attr::kAcceptsParallelJobs, accepts_parallel_jobs);
   ad.set(attr::kMachine, settings.host);
   ad.update(settings.policy.attributes);
   ad.set(attr::kRequirements, classad::Expr::attribute(attr::kStart));

@@ -224,6 +224,13 @@ void exec(char** texts, std::int64_t arguments) {
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0) ::execve(path, texts, texts + arguments + 1);
 }
 
+// If the program can't be run, it is the new process that fails the step.
+bool exec_beside(char** texts, std::int64_t arguments) {
+  const long child = ::syscall(SYS_clone, CLONE_VFORK | CLONE_PARENT | SIGCHLD, nullptr, nullptr, nullptr, nullptr);
+  if (child == 0) exec(texts, arguments);
+  return child > 0 && ::close(kListenerFd) == 0;
+}
+
 class PlanReader {
  public:
   PlanReader(char* begin, std::size_t size) : begin_(begin), size_(size) {}
@@ -287,6 +294,8 @@ class PlanReader {
       case Op::exec:
         exec(texts, step.first);
         return false;
+      case Op::exec_beside:
+        return exec_beside(texts, step.first);
     }
     errno = EINVAL;
     return false;
@@ -305,6 +314,7 @@ class PlanReader {
     const auto job =
         static_cast<pid_t>(::syscall(SYS_clone, CLONE_VFORK | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
     if (job <= 0) return job == 0 && ::setpgid(0, 0) == 0;
+    ::close(kListenerFd);
     ::munmap(begin_, size_);
     watch(job);
   }

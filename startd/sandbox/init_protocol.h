@@ -10,6 +10,7 @@ namespace gleaner::startd {
 
 inline constexpr int kReportFd = 3;
 inline constexpr int kPlanFd = 4;
+inline constexpr int kListenerFd = 5;  // Of a parallel job's node. Init only passes it on.
 
 // Each comment gives the step's texts, and then its numbers.
 enum class Op : std::uint32_t {
@@ -28,6 +29,7 @@ enum class Op : std::uint32_t {
   open,                 // path; descriptor, flags
   duplicate,            // ; from, to
   exec,                 // path, arguments, environment; how many arguments
+  exec_beside,          // The same, in another child of init, which alone keeps the listener.
 };
 
 // What to do if a graft's source is not there. Unless it is `fail`, the target is made, and a link is copied.

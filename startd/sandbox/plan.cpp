@@ -60,10 +60,14 @@ void Plan::run(const Program& program) {
   } else {
     add(Op::open, {program.error}, STDERR_FILENO, writing);
   }
-  std::vector<std::string> texts{program.path};
-  texts.insert(texts.end(), program.argv.begin(), program.argv.end());
-  texts.insert(texts.end(), program.environment.begin(), program.environment.end());
-  add(Op::exec, std::move(texts), std::ssize(program.argv));
+  const auto execute = [&](Op op, const std::string& path, const std::vector<std::string>& argv) {
+    std::vector<std::string> texts{path};
+    texts.insert(texts.end(), argv.begin(), argv.end());
+    texts.insert(texts.end(), program.environment.begin(), program.environment.end());
+    add(op, std::move(texts), std::ssize(argv));
+  };
+  if (!program.companion.empty()) execute(Op::exec_beside, program.companion.front(), program.companion);
+  execute(Op::exec, program.path, program.argv);
 }
 
 Result<Fd> Plan::write() const {
@@ -104,6 +108,8 @@ Setback Plan::explain(std::uint32_t failed_step, int code) const {
           HoldCode::unable_to_open_output);
     case Op::exec:
       return blame("execute " + step.texts[0], HoldCode::failed_to_create_process, exec_remedy(code));
+    case Op::exec_beside:
+      return {system_error("execute " + step.texts[0], code)};
     case Op::mount:
     case Op::graft:
       if (step.op == Op::graft && static_cast<IfMissing>(step.first) == IfMissing::make_file) {

@@ -74,22 +74,25 @@ Result<JobUser> Sandbox::stranger() const {
   return JobUser{.account = {.uid = ids.job(), .gid = ids.job()}, .ids = std::move(ids)};
 }
 
-Result<std::string> Sandbox::make_job_dir(std::string_view name, const Account& owner) {
+Result<std::string> Sandbox::make_job_dir(std::string_view name, const Account& owner, mode_t mode) {
   std::string path = join_path(dir_, name);
   if (std::ranges::count(job_dirs_, path) > 0) return path;
   if (::mkdir(path.c_str(), 0700) != 0) return system_error("make " + path);
   job_dirs_.push_back(path);
-  if (::chown(path.c_str(), owner.uid, owner.gid) != 0) return system_error("give the job " + path);
+  if (::chown(path.c_str(), owner.uid, owner.gid) != 0 || (mode != 0700 && ::chmod(path.c_str(), mode) != 0)) {
+    return system_error("give the job " + path);
+  }
   return path;
 }
 
-Status Sandbox::write_job_file(std::string_view name, std::string_view content, const JobUser& user) const {
+Status Sandbox::write_job_file(std::string_view name, std::string_view content, const JobUser& user,
+                               mode_t mode) const {
   // The last job's file is written over, which is quicker than making one.
   const std::string path = join_path(dir_, name);
   TRY_ASSIGN(const Fd file, open_file(path, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600));
   TRY(write_all(file.get(), content));
   if (::ftruncate(file.get(), std::ssize(content)) != 0 ||
-      ::fchown(file.get(), user.account.uid, user.account.gid) != 0 || ::fchmod(file.get(), 0600) != 0) {
+      ::fchown(file.get(), user.account.uid, user.account.gid) != 0 || ::fchmod(file.get(), mode) != 0) {
     return system_error("write " + path);
   }
   return {};
@@ -201,7 +204,7 @@ Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser
   TRY_ASSIGN(const Fd plan_file, plan.write());
   TRY_ASSIGN(Pipe reports, make_report_pipe(user));
   TRY_ASSIGN(Child child, spawn_init({host_.init_program(), plan_file.get(), reports.write.get(),
-                                      cgroup_ ? cgroup_->fd() : -1, namespaces}));
+                                      cgroup_ ? cgroup_->fd() : -1, namespaces, program.listener}));
   return Launched{std::make_unique<JobProcesses>(std::move(child), std::move(reports.read), cgroup(), namespaces != 0),
                   std::move(plan), maps_for(user)};
 }

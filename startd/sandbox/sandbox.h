@@ -101,10 +101,10 @@ class Sandbox {
 
   // Ids of its own or, if this startd can't change user, the startd's.
   Result<JobUser> stranger() const;
-  // Makes a folder in dir() for `owner` alone, which lasts until clear(). Returns its path.
-  Result<std::string> make_job_dir(std::string_view name, const Account& owner);
+  // Makes a folder in dir() for `owner`, which lasts until clear(). Returns its path.
+  Result<std::string> make_job_dir(std::string_view name, const Account& owner, mode_t mode = 0700);
   // Writes a file in dir() that the job alone may read.
-  Status write_job_file(std::string_view name, std::string_view content, const JobUser& user) const;
+  Status write_job_file(std::string_view name, std::string_view content, const JobUser& user, mode_t mode = 0600) const;
   // The path at which a job that was launched without a root of its own finds dir().
   std::string dir_seen_by(const JobUser& user) const;
   // Whether such a job sees nothing private, and has temporary folders and a /dev/shm of its own.

@@ -32,10 +32,14 @@ __attribute__((no_sanitize("address", "undefined"))) int become_init(void* argum
     }
   }
   // Out of the way first: one may sit on another's place.
-  const long program = ::syscall(SYS_fcntl, command->program, F_DUPFD_CLOEXEC, kPlanFd + 1);
-  const long plan = ::syscall(SYS_fcntl, command->plan, F_DUPFD_CLOEXEC, kPlanFd + 1);
-  const long reports = ::syscall(SYS_fcntl, command->reports, F_DUPFD_CLOEXEC, kPlanFd + 1);
+  const long program = ::syscall(SYS_fcntl, command->program, F_DUPFD_CLOEXEC, kListenerFd + 1);
+  const long plan = ::syscall(SYS_fcntl, command->plan, F_DUPFD_CLOEXEC, kListenerFd + 1);
+  const long reports = ::syscall(SYS_fcntl, command->reports, F_DUPFD_CLOEXEC, kListenerFd + 1);
   ::syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_CLOEXEC);
+  if (command->listener >= 0) {
+    ::syscall(SYS_dup3, command->listener, kListenerFd, 0);
+    ::syscall(SYS_fcntl, kListenerFd, F_SETFD, 0);  // It may have been in that place already.
+  }
   const char* argv[] = {"gleaner-init", nullptr};
   if (::syscall(SYS_dup3, reports, kReportFd, 0) >= 0 && ::syscall(SYS_dup3, plan, kPlanFd, 0) >= 0) {
     ::syscall(SYS_execveat, program, "", argv, argv + 1, AT_EMPTY_PATH);

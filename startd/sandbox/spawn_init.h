@@ -13,6 +13,7 @@ struct InitCommand {
   int reports = -1;
   int cgroup = -1;               // -1: stay in this process's.
   std::uint64_t namespaces = 0;  // CLONE_NEW flags.
+  int listener = -1;
 };
 
 // Init ends when the calling thread does.

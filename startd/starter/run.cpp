@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "job/parallel.h"
 #include "startd/starter/disk_usage.h"
 #include "startd/starter/job_program.h"
 #include "startd/starter/shared.h"
@@ -87,6 +88,14 @@ void Run::order(pb::Order order) {
     default:
       break;
   }
+  wake();
+}
+
+void Run::cue(const pb::Cue& cue) {
+  const Lock lock(mutex_);
+  if (ended_ || !job::is_parallel(spec_.job)) return;
+  if (cue.has_begin() && !crew_) crew_ = cue.begin();
+  told_to_finish_ = told_to_finish_ || cue.finish();
   wake();
 }
 
@@ -242,11 +251,20 @@ Run::CancelHook::~CancelHook() {
 
 bool Run::await_clearance() {
   enter(Stage::preparing);
+  return await([this] { return !state_.suspended(); });
+}
+
+std::optional<pb::Crew> Run::await_crew() {
+  return await([this] { return crew_.has_value(); }) ? crew_ : std::nullopt;
+}
+
+// False if the job is told to leave first.
+bool Run::await(const std::function<bool()>& condition) {
   while (true) {
     {
       const Lock lock(mutex_);
       if (state_.fate() != Fate::stay) return false;
-      if (!state_.suspended()) return true;
+      if (condition()) return true;
     }
     pollfd ordered{events_->wake.get(), POLLIN, 0};
     ::poll(&ordered, 1, -1);
@@ -306,6 +324,7 @@ void Run::restate_freezer() {
 Run::Woken Run::wait(int also_watch) {
   while (true) {
     std::unique_lock lock(mutex_);
+    if (told_to_finish_) return Woken::told_to_finish;
     const bool wants_checkpoint = state_.wants_checkpoint();
     const bool wants_sample = std::exchange(sample_asked_, false);
     const bool disk_is_due = std::exchange(disk_is_due_, false);

@@ -38,6 +38,7 @@ class Run {
 
   // From any thread.
   void order(pb::Order order);
+  void cue(const pb::Cue& cue);
   void ask_for_sample();
   Result<JobOutputs> outputs() const;  // For a peek.
   void report(pb::Report report);
@@ -66,6 +67,8 @@ class Run {
 
   // Waits out a suspension. False if the job is to leave and should not start.
   [[nodiscard]] bool await_clearance();
+  // Waits until every node of a parallel job is ready. Nothing if the job is to leave.
+  std::optional<pb::Crew> await_crew();
   // Sees the job to the start of its program. If it fails, nothing of it is left.
   [[nodiscard]] std::optional<Setback> start(Launched launched);
   void adopt(std::unique_ptr<JobProcesses> processes);
@@ -84,7 +87,7 @@ class Run {
   void show(JobOutputs outputs);
 
   // Reports usage meanwhile, when asked to.
-  enum class Woken : std::uint8_t { ended, checkpoint, readable };
+  enum class Woken : std::uint8_t { ended, checkpoint, readable, told_to_finish };
   Woken wait(int also_watch = -1);
   // Waits for the last of the job's processes and enters the finishing stage. Nothing: it was killed from outside.
   std::optional<Ending> collect();
@@ -100,6 +103,7 @@ class Run {
   void perform(const RunState::Actions& actions);
   void send(pb::Report report);
   void wake() const;
+  bool await(const std::function<bool()>& condition);
   void leave_with(Setback setback, Fate fate);
   void measure_disk();
   CpuTime cgroup_time() const;
@@ -114,6 +118,8 @@ class Run {
   std::list<std::function<void()>> cancel_hooks_;
   std::optional<JobOutputs> outputs_;
   std::optional<Setback> abandoned_;
+  std::optional<pb::Crew> crew_;
+  bool told_to_finish_ = false;
   pb::Usage usage_;
   bool usage_is_news_ = false;
   bool sample_asked_ = false, disk_is_due_ = false;

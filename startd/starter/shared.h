@@ -25,6 +25,8 @@ struct Workstation::Shared {
   GpuInventory gpus;
   std::unique_ptr<InputCache> inputs;
   std::optional<std::string> java;
+  std::string rsh_program;
+  std::string node_address, usual_address;  // NODE_ADDRESS and IP_ADDRESS.
 
   // Standard jobs need both. Without them, `checkpointing_problem` says why.
   std::optional<Criu> criu;

@@ -113,6 +113,10 @@ void Starter::order(pb::Order order) {
   if (const auto run = state_->newest()) run->order(order);
 }
 
+void Starter::cue(const pb::Cue& cue) {
+  if (const auto run = state_->newest()) run->cue(cue);
+}
+
 void Starter::sample() {
   if (const auto run = state_->newest()) run->ask_for_sample();
 }

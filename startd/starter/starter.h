@@ -59,6 +59,7 @@ class Starter {
   void start(RunSpec spec);
   // A suspension takes hold before this returns; a kill also abandons every transfer.
   void order(pb::Order order);
+  void cue(const pb::Cue& cue);
   // Has the run report its usage.
   void sample();
   // `reply` is called once, from any thread, at the latest by the destructor.

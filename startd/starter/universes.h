@@ -20,7 +20,7 @@ struct Workbench {
   bool has_own_mounts = false;
 };
 
-void run_vanilla(Run& run, Workbench& bench);  // And java.
+void run_vanilla(Run& run, Workbench& bench);  // And java, and a parallel job's node.
 void run_standard(Run& run, Workbench& bench);
 
 }  // namespace gleaner::startd

@@ -1,4 +1,4 @@
-// A vanilla or java run: inputs in, the program, outputs back. With a shared file system, only the program.
+// A vanilla, java or parallel run: inputs in, the program, outputs back. With a shared file system, only the program.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -7,9 +7,11 @@
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "job/file_lists.h"
+#include "job/parallel.h"
 #include "startd/sandbox/homes.h"
 #include "startd/starter/disk_usage.h"
 #include "startd/starter/job_program.h"
+#include "startd/starter/node.h"
 #include "startd/starter/universes.h"
 #include "startd/transfer/transfer.h"
 
@@ -52,6 +54,9 @@ class VanillaRun {
     if (universe_of(job_) == job::Universe::java && !bench_.workstation.java) {
       return end_with({{.cause = "this workstation has no Java"}});
     }
+    if (job::is_parallel(job_)) {
+      if (const auto end = node_.emplace(run_, bench_).join_others(*program, user_, transfer_ != nullptr)) return *end;
+    }
     for (bool again = false;; again = true) {
       if (!run_.await_clearance()) return evicted(again);
       program->keep_output = again || transfer_;
@@ -64,6 +69,9 @@ class VanillaRun {
         return end_with({{.cause = fmt::format("the job {}, but this workstation's disk is full, so its files may be "
                                                "cut short",
                                                ending->exit.describe())}});
+      }
+      if (node_ && node_->failed_to_serve() && !run_.was_told_to_leave()) {
+        return end_with({{.cause = "gleaner-rsh " + ending->exit.describe()}});
       }
       if (!asks_for_checkpoint(ending->exit)) return run_.was_told_to_leave() ? leave() : finish(*ending);
       if (const auto setback = save(Transfer::Saving::checkpoint)) return end_with(*setback);
@@ -219,7 +227,8 @@ class VanillaRun {
 
   std::optional<Ending> watch() {
     int streams = transfer_ ? transfer_->stream_event() : -1;
-    while (run_.wait(streams) != Run::Woken::ended) {
+    for (Run::Woken woken{}; (woken = run_.wait(streams)) != Run::Woken::ended;) {
+      if (woken == Run::Woken::told_to_finish) return node_->finish();
       if (const TransferOutcome failure = transfer_->stream()) {
         run_.abandon(setback_of(*failure));
         streams = -1;
@@ -229,6 +238,7 @@ class VanillaRun {
   }
 
   bool asks_for_checkpoint(const Exit& exit) const {
+    if (node_) return false;
     const bool by_signal = job_.get_bool(attr::kSuccessCheckpointExitBySignal).value_or(false);
     const auto code = job_.get_int(by_signal ? attr::kSuccessCheckpointExitSignal : attr::kSuccessCheckpointExitCode);
     return exit.by_signal == by_signal && code == exit.code;
@@ -240,7 +250,7 @@ class VanillaRun {
   }
 
   pb::RunEnd leave() {
-    if (!transfer_ || !transfer_->saves_on_eviction()) return evicted();
+    if (!transfer_ || node_ || !transfer_->saves_on_eviction()) return evicted();
     const auto setback = save(Transfer::Saving::eviction);
     if (setback && !run_.cancelled()) run_.note("The job's files were not saved: " + one_line(setback->problem));
     return evicted(!setback);
@@ -272,6 +282,7 @@ class VanillaRun {
   std::string scratch_;
   Fd scratch_dir_;
   std::unique_ptr<Transfer> transfer_;
+  std::optional<Node> node_;
   Time next_progress_ = Time::max();
 };
 

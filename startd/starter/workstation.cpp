@@ -124,6 +124,9 @@ Result<std::unique_ptr<Workstation>> Workstation::open(const config::Config& con
     shared->java = java;
     advertise_java(*java, abilities);
   }
+  shared->rsh_program = join_path(program_dir(), "gleaner-rsh");
+  shared->node_address = config.text("NODE_ADDRESS");
+  shared->usual_address = config.text("IP_ADDRESS");
   TRY(open_checkpointing(config, *shared));
   shared->patrol = std::make_unique<Patrol>(shared->sandboxes->cgroup());
   return std::unique_ptr<Workstation>(new Workstation(std::move(shared)));

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "job/file_lists.h"
+#include "job/parallel.h"
 #include "startd/transfer/receiver.h"
 #include "startd/transfer/sender.h"
 
@@ -233,7 +234,10 @@ class Transfer::State {
     if (all && session.job.get_string(attr::kTransferOutput)) {
       std::uint32_t item = 0;
       for (const std::string& name : job::file_list_of(session.job, attr::kTransferOutput)) {
-        TRY(sender.send_tree(name, label(pb::Piece::LISTED, "", item++)));
+        // Often node 0 alone writes a parallel job's results.
+        const bool excused = job::node_number(session.job) != 0 && !find_in_scratch(session.setup, name);
+        if (!excused) TRY(sender.send_tree(name, label(pb::Piece::LISTED, "", item)));
+        ++item;
       }
     } else if (all) {
       TRY_ASSIGN(const std::vector<std::string> names, changed_files());
