@@ -99,6 +99,7 @@ install_test_packages() {
     xvfb xdotool dbus-daemon iproute2 nftables dpkg-dev procps
   # What the standard universe's tests run, beside the C and C++ compilers.
   install_packages gfortran default-jdk-headless python3-numpy make xz-utils
+  command -v chromium >/dev/null || install_packages chromium # For the dashboard's tests.
   install_packages slurmctld slurmd slurm-client munge # For glideins. With no configuration, Slurm does not start.
 }
 
