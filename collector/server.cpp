@@ -215,7 +215,8 @@ Status Server::subscribe(Client& client, const pb::Subscribe& request, std::uint
   std::set<pb::AdType> types;
   for (const int type : request.types()) {
     if (!pb::AdType_IsValid(type) || type == pb::AD_TYPE_ANY) return Diagnostic{"that is not a type of ad to follow"};
-    if (!peer.has(Role::manager) && !is_administrator(client) &&
+    const bool open_to_users = type == pb::AD_TYPE_MACHINE && (peer.uid || peer.has(Role::submit));
+    if (!peer.has(Role::manager) && !is_administrator(client) && !open_to_users &&
         !(peer.has(Role::submit) && (type == pb::AD_TYPE_NEGOTIATOR || type == pb::AD_TYPE_RECALL))) {
       return forbidden("only the pool's manager and its administrators may follow those ads", "query them instead");
     }
@@ -310,6 +311,12 @@ void Server::send_changes(Client& subscriber) {
   if (!changes) return;
   pb::FromCollector message;
   *message.mutable_changes() = std::move(*changes);
+  subscriber.backlog = subscriber.link->congested() ? subscriber.backlog + message.ByteSizeLong() : 0;
+  if (subscriber.backlog > kMaxFollowerBacklog && !subscriber.source.peer.has(Role::manager)) {
+    subscriber.subscription.emplace(std::set<pb::AdType>());
+    return subscriber.link->refuse({"the follower has fallen too far behind", "subscribe again"},
+                                   subscriber.subscription_id);
+  }
   subscriber.link->send(message, subscriber.subscription_id);
 }
 

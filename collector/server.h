@@ -17,6 +17,7 @@ namespace gleaner::collector {
 
 inline constexpr std::size_t kMaxLinksPerCaller = 256;  // A host, or a local user.
 inline constexpr std::size_t kMaxQueriesPerLink = 16;
+inline constexpr std::size_t kMaxFollowerBacklog = std::size_t{8} << 20;
 inline constexpr std::size_t kMaxUnprovenLinks = 4096;  // Past that the oldest goes, so they can't keep others out.
 
 struct Settings {
@@ -51,6 +52,7 @@ class Server {
     std::deque<std::pair<std::uint64_t, Query>> queries;  // With their requests' ids.
     std::optional<Subscription> subscription;
     std::uint64_t subscription_id = 0;
+    std::size_t backlog = 0;  // Bytes of changes sent since its link became congested.
     std::optional<Errand> errand;
     bool is_schedd = false;
     bool refusal_logged = false;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "base/files.h"
@@ -41,6 +42,8 @@ Result<pb::ToCollector> question_in(const wire::Frame& frame) {
   if (frame.channel == wire::Channel::main) TRY(frame.parse(asked));
   if (asked.has_query()) {
     *question.mutable_query() = asked.query();
+  } else if (asked.has_subscribe() && std::ranges::equal(asked.subscribe().types(), std::array{pb::AD_TYPE_MACHINE})) {
+    question.mutable_subscribe()->add_types(pb::AD_TYPE_MACHINE);
   } else if (asked.has_reschedule()) {
     question.set_reschedule(true);
   } else {

@@ -269,6 +269,7 @@ void Server::committed(const Status& status, Transaction transaction) {
   if (status && !health_) log::info("the queue can be written again");
   health_ = status;
   if (!status) return;
+  followers_.tell(transaction);
   shadows_.log(std::move(transaction.events));
   courier_.committed();
   turn_.request();

@@ -8,6 +8,7 @@
 
 #include "schedd/committer.h"
 #include "schedd/courier.h"
+#include "schedd/followers.h"
 #include "schedd/shadows.h"
 #include "wire/daemon.h"
 #include "wire/publisher.h"
@@ -31,6 +32,7 @@ class Server {
   Store& history() { return reader_; }
   const Settings& settings() const { return context_.settings; }
   Queue& queue() { return queue_; }
+  Followers& followers() { return followers_; }
   // Sets the time, and sees to it that whatever the caller now changes is acted on.
   Context& enter();
   // Fails while the disk refuses our writes.
@@ -76,6 +78,7 @@ class Server {
   // These two by the links' numbers, so the oldest is first.
   std::map<uid_t, std::map<std::uint64_t, std::shared_ptr<ToolSession>>> sessions_;
   std::map<std::uint64_t, WorkstationPtr> unproven_;
+  Followers followers_;
   std::map<std::string, WorkstationPtr> workstations_;
   std::uint64_t last_link_ = 0, last_peek_ = 0;
   // The jobs that wait for the collector's list of workstations that can checkpoint, and that list so far.

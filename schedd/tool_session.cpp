@@ -54,6 +54,7 @@ Status ToolSession::check_rights(const pb::ToSchedd& request) const {
 Status ToolSession::handle(const pb::ToSchedd& request) {
   if (request.has_query()) return list(request.query());
   if (request.has_peek()) return peek(request.peek());
+  if (request.has_follow()) return follow();
   if (const Status& health = server_.health(); !health) {
     return Diagnostic{
         "the schedd can't write its queue: " + one_line({.cause = health.error().cause, .file = health.error().file}),
@@ -76,6 +77,11 @@ Status ToolSession::handle(const pb::ToSchedd& request) {
 
 void ToolSession::proceed() {
   if (link_.congested()) return;
+  if (std::exchange(missed_changes_, false)) {
+    pb::FromSchedd message;
+    message.mutable_changes()->set_missed(true);
+    link_.send(message);
+  }
   if (listing_) return list_more();
   if (action_) return act_more();
   if (std::exchange(answered_, false)) link_.resume();
@@ -158,6 +164,19 @@ Status ToolSession::peek(const pb::PeekJob& request) {
     *reply.mutable_peeked() = peeked;
     if (const auto self = weak.lock()) self->answer(reply);
   });
+}
+
+Status ToolSession::follow() {
+  TRY(server_.followers().add(caller_.uid, weak_from_this()));
+  pb::FromSchedd reply;
+  reply.set_done(true);
+  answer(reply);
+  return {};
+}
+
+void ToolSession::tell_changes(const wire::Frame& changes) {
+  missed_changes_ = missed_changes_ || link_.congested();
+  if (!missed_changes_) link_.send(changes);
 }
 
 void ToolSession::when_durable(std::function<void(ToolSession&)> step) {

@@ -17,6 +17,7 @@ inline constexpr uid_t kOnAnotherHost = -1;
 class ToolSession : public std::enable_shared_from_this<ToolSession> {
  public:
   ToolSession(Server& server, uid_t user, std::uint64_t number, wire::StreamPtr stream);
+  void tell_changes(const wire::Frame& changes);
 
  private:
   void receive(const wire::Frame& frame);
@@ -27,6 +28,7 @@ class ToolSession : public std::enable_shared_from_this<ToolSession> {
   void proceed();
   void list_more();
   void act_more();
+  Status follow();
   Status peek(const pb::PeekJob& request);
   // Runs `step` once what the tool could learn from it would survive a crash, unless the tool has gone by then.
   void when_durable(std::function<void(ToolSession&)> step);
@@ -42,6 +44,7 @@ class ToolSession : public std::enable_shared_from_this<ToolSession> {
   std::optional<Action> action_;
   std::uint64_t request_id_ = 0;
   bool answered_ = false;
+  bool missed_changes_ = false;
   wire::Soon proceed_;
   wire::Link link_;
 };

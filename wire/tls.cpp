@@ -1,4 +1,4 @@
-// The TLS streams of wire/stream.h and wire/authority.h.
+// The TLS streams of wire/stream.h, wire/authority.h and wire/public_tls.h.
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,6 +12,7 @@
 #include "wire/little_endian.h"
 #include "wire/membership.h"
 #include "wire/openssl.h"
+#include "wire/public_tls.h"
 #include "wire/stream.h"
 
 namespace gleaner::wire {
@@ -285,6 +286,14 @@ class ClaimStream final : public TlsStream {
   std::string identity_;
 };
 
+class PublicStream final : public TlsStream {
+ public:
+  PublicStream(Fd socket, SSL_CTX* context) : TlsStream(std::move(socket), context, Side::server) {}
+
+ private:
+  Result<Peer> identify() override { return Peer(); }
+};
+
 }  // namespace
 
 TlsContext new_tls_context() {
@@ -331,6 +340,20 @@ StreamPtr claim_server_stream(Fd socket, ClaimKeyLookup find_key) {
 StreamPtr claim_client_stream(Fd socket, job::ClaimId claim, const std::string& key) {
   return std::make_unique<ClaimStream>(std::move(socket), TlsStream::Side::client, claim,
                                        [key](job::ClaimId) { return std::optional(key); });
+}
+
+Result<StreamMaker> public_server_streams(const std::string& certificate_file, const std::string& key_file) {
+  const std::shared_ptr<SSL_CTX> context = new_tls_context();
+  if (!context) return openssl_error("set up TLS");
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_NONE, nullptr);
+  if (SSL_CTX_use_certificate_chain_file(context.get(), certificate_file.c_str()) != 1) {
+    return openssl_error("use the certificate in " + certificate_file);
+  }
+  if (SSL_CTX_use_PrivateKey_file(context.get(), key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(context.get()) != 1) {
+    return openssl_error("use the key in " + key_file);
+  }
+  return StreamMaker([context](Fd socket) { return std::make_unique<PublicStream>(std::move(socket), context.get()); });
 }
 
 }  // namespace gleaner::wire
