@@ -11,7 +11,7 @@ namespace gleaner::negotiator {
 namespace {
 
 struct Challenge {
-  std::tuple<double, double, std::int64_t, double, std::size_t> order;  // The lowest goes first.
+  std::tuple<double, Standing, std::int64_t, double, std::size_t> order;  // The lowest goes first.
   Award award;
 };
 
@@ -43,15 +43,14 @@ std::vector<Slot*> fewest_to_displace(const Demand& demand, const Slot& whole, c
   return chosen;
 }
 
-std::optional<Challenge> challenge(Demand& demand, Slot& whole, const std::set<Slot*>& contestable,
-                                   const Shares& shares, Time now) {
+std::optional<Challenge> challenge(Demand& demand, Slot& whole, const std::set<Slot*>& contestable, const View& view) {
   const auto refusal = demand.refusals.find(whole.name());
-  if (whole.held() || (refusal != demand.refusals.end() && refusal->second.until > now)) return std::nullopt;
+  if (whole.held() || (refusal != demand.refusals.end() && refusal->second.until > view.now.boot)) return std::nullopt;
   std::vector<Slot*> displaced = fewest_to_displace(demand, whole, outranked_by(demand, contestable));
   if (displaced.empty()) return std::nullopt;
   const double liking = classad::rank(demand.ad(), whole.ad());
-  return Challenge{{-classad::rank(displaced[0]->ad(), demand.ad()), shares.standing(demand.user()), ~demand.priority(),
-                    std::isnan(liking) ? 0 : -liking, displaced.size()},
+  return Challenge{{-classad::rank(displaced[0]->ad(), demand.ad()), view.shares.standing(demand.submitter()),
+                    ~demand.priority(), std::isnan(liking) ? 0 : -liking, displaced.size()},
                    {&whole, &demand, {.claims = 1}, std::move(displaced)}};
 }
 
@@ -77,13 +76,18 @@ void Contests::changed(const Slot& slot) {
   if (contestable_.contains(slot.whole_name())) changed_.insert(slot.whole_name());
 }
 
+std::set<Slot*> Contests::promised_to(const std::string& demand) const {
+  const auto found = promised_.find(demand);
+  return found == promised_.end() ? std::set<Slot*>() : found->second;
+}
+
 std::int64_t Contests::unpromised_jobs(const Demand& demand) const {
   const auto found = promised_.find(demand.name());
   return demand.unmatched_jobs() - (found == promised_.end() ? 0 : std::ssize(found->second));
 }
 
 std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
-                                  std::unordered_map<std::string, Slot>& slots, const Shares& shares, Time now) {
+                                  std::unordered_map<std::string, Slot>& slots, Referee& referee) {
   const std::set<std::string> changed_wholes = std::exchange(changed_, {});
   if (contestable_.empty()) return {};
   std::vector<Challenge> challenges;
@@ -91,7 +95,7 @@ std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
     const auto whole = slots.find(name);
     const auto pieces = contestable_.find(name);
     if (whole == slots.end() || pieces == contestable_.end()) return;
-    if (auto made = challenge(demand, whole->second, pieces->second, shares, now))
+    if (auto made = challenge(demand, whole->second, pieces->second, referee.view()))
       challenges.push_back(std::move(*made));
   };
   for (Demand* demand : waiting) {
@@ -109,9 +113,8 @@ std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
   });
   std::vector<Award> awards;
   for (auto& [order, award] : challenges) {
-    if (award.slot->held() || unpromised_jobs(*award.demand) <= 0) continue;
-    award.slot->hold(award.portion);
-    ++award.demand->held_jobs;
+    if (award.slot->held() || unpromised_jobs(*award.demand) <= 0 || referee.veto(*award.demand, *award.slot)) continue;
+    award.charge = referee.grant(*award.demand, *award.slot, award.portion).charge;
     award.demand->tried_displacing = unpromised_jobs(*award.demand) > 0;
     awards.push_back(std::move(award));
   }

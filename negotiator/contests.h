@@ -22,7 +22,8 @@ class Contests {
 
   // At most one award for each whole slot, which is held until the startd answers.
   std::vector<Award> play(const std::unordered_set<Demand*>& waiting, std::unordered_map<std::string, Slot>& slots,
-                          const Shares& shares, Time now);
+                          Referee& referee);
+  std::set<Slot*> promised_to(const std::string& demand) const;
   // Slots promised to more jobs than a demand has left. Each is given once.
   std::vector<const Slot*> take_needless(const std::unordered_map<std::string, Demand>& demands);
 

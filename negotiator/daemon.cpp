@@ -13,20 +13,11 @@ namespace {
 
 namespace attr = job::attr;
 
-Result<Ranks> read_ranks(const config::Config& config) {
-  Ranks ranks;
-  TRY_ASSIGN(ranks.pre_job, config.expression("NEGOTIATOR_PRE_JOB_RANK"));
-  TRY_ASSIGN(ranks.post_job, config.expression("NEGOTIATOR_POST_JOB_RANK"));
-  TRY_ASSIGN(ranks.may_displace, config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION"));
-  return ranks;
-}
-
 class Negotiator {
  public:
-  Negotiator(wire::Daemon& daemon, wire::Address collector, Ranks ranks)
+  Negotiator(wire::Daemon& daemon, wire::Address collector, Settings settings)
       : host_(daemon.host()),
-        ranks_(std::move(ranks)),
-        negotiation_(random_id(), ranks_),
+        negotiation_(random_id(), std::move(settings)),
         pass_(daemon.loop(), [this] { negotiate(); }),
         wake_(daemon.loop()),
         publisher_(daemon.loop(), daemon.credentials(), std::move(collector),
@@ -39,15 +30,14 @@ class Negotiator {
     ad_.set("DaemonStartTime", Now::read().wall);
   }
 
-  void set_ranks(Ranks ranks) {
-    ranks_ = std::move(ranks);
-    negotiation_.matchmaker().set_ranks(ranks_);
+  void configure(Settings settings) {
+    negotiation_.matchmaker().configure(std::move(settings));
     pass_.request();
   }
 
  private:
   void start_over() {
-    negotiation_ = Negotiation(random_id(), ranks_);
+    negotiation_.start_over(random_id(), BootClock::now());
     publisher_.send(Negotiation::subscription());
   }
 
@@ -65,6 +55,7 @@ class Negotiator {
       ad_.set("SignificantAttributes", *step->significant);
       publisher_.publish(pb::AD_TYPE_NEGOTIATOR, host_, ad_);
     }
+    publisher_.update(std::move(step->ads));
     for (pb::ToCollector& match : step->matches) publisher_.send(std::move(match));
     for (const Match& match : step->pass.matches) {
       log::debug("matched {} jobs of {} to {}", match.count, printable(match.demand), printable(match.slot));
@@ -97,7 +88,6 @@ class Negotiator {
   }
 
   std::string host_;
-  Ranks ranks_;
   Negotiation negotiation_;
   classad::ClassAd ad_;
   wire::Soon pass_;
@@ -110,13 +100,13 @@ class Negotiator {
 int run(wire::Daemon& daemon) {
   const Result<wire::Address> collector = daemon.collector_address();
   if (!collector) return wire::Daemon::refuse_to_run(collector.error());
-  const Result<Ranks> ranks = read_ranks(daemon.config());
-  if (!ranks) return wire::Daemon::refuse_to_run(ranks.error());
+  const Result<Settings> settings = Settings::from(daemon.config());
+  if (!settings) return wire::Daemon::refuse_to_run(settings.error());
 
-  Negotiator negotiator(daemon, *collector, *ranks);
+  Negotiator negotiator(daemon, *collector, *settings);
   daemon.on_reconfigure([&] {
-    const Result<Ranks> changed = read_ranks(daemon.config());
-    if (changed) return negotiator.set_ranks(*changed);
+    const Result<Settings> changed = Settings::from(daemon.config());
+    if (changed) return negotiator.configure(*changed);
     log::error("{}", render(changed.error()));
   });
   daemon.serve(nullptr);  // Nobody calls, but this is also how it learns that the master has gone.

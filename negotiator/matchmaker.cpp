@@ -18,13 +18,22 @@ std::vector<classad::Name> read_by(const classad::Expr& rank) {
 
 }  // namespace
 
-void Matchmaker::set_ranks(Ranks ranks) {
+void Matchmaker::configure(Settings settings) {
   count_significant(read_by(ranks_.pre_job), -1);
   count_significant(read_by(ranks_.post_job), -1);
-  if (ranks.may_displace && !ranks_.may_displace) reconsider_all();
-  ranks_ = std::move(ranks);
+  ranks_ = std::move(settings.ranks);
   count_significant(read_by(ranks_.pre_job), 1);
   count_significant(read_by(ranks_.post_job), 1);
+  shares_.configure(std::move(settings.sharing));
+  limits_.configure(std::move(settings.ceilings));
+  reconsider_all();
+}
+
+void Matchmaker::start_over(std::uint64_t first_id, Time now) {
+  while (!slots_.empty()) remove_slot(std::string(slots_.begin()->first));
+  while (!demands_.empty()) remove_demand(std::string(demands_.begin()->first));
+  holdings_.all_hosts_went(now);
+  next_id_ = first_id;
 }
 
 void Matchmaker::count_significant(const std::vector<classad::Name>& names, int sign) {
@@ -47,11 +56,15 @@ void Matchmaker::change_slot(const std::string& name, AdChange change) {
   if (!change.whole && !slots_.contains(name)) return;
   Slot& slot = slots_.try_emplace(name, name).first->second;
   const std::vector<classad::Name> read_before = slot.dependencies().target;
-  if (!slot.user().empty()) shares_.charge(slot.user(), -slot.cores());
+  // A piece's ad changes with every job, but not in what it would give back.
+  const bool piece_is_as_it_was = !change.whole && slot.whole_name() != name && !slot.choosy();
+  shares_.add_pool_cores(-slot.lent_cores());
   contests_.forget(slot);
   slot.apply(std::move(change));
   contests_.learn(slot);
-  if (!slot.user().empty()) shares_.charge(slot.user(), slot.cores());
+  shares_.add_pool_cores(slot.lent_cores());
+  count_promise(slot, true);
+  if (!piece_is_as_it_was) recalls_.whole_slot_changed(slot.whole_name());
   count_significant(slot.dependencies().target, 1);
   count_significant(read_before, -1);
   slot_changed(slot);
@@ -62,11 +75,33 @@ void Matchmaker::remove_slot(const std::string& name) {
   if (found == slots_.end()) return;
   Slot& slot = found->second;
   while (!slot.flights.empty()) abandon(*slot.flights.begin());
-  if (!slot.user().empty()) shares_.charge(slot.user(), -slot.cores());
+  shares_.add_pool_cores(-slot.lent_cores());
+  count_promise(slot, false);
+  recalls_.whole_slot_changed(slot.whole_name());
   count_significant(slot.dependencies().target, -1);
   contests_.forget(slot);
   for (auto* index : {&open_slots_, &changed_slots_, &timed_slots_}) index->erase(&slot);
   slots_.erase(found);
+}
+
+// A job that others are making way for counts already, or its limits might be used up by the time that it starts.
+void Matchmaker::count_promise(const Slot& slot, bool present) {
+  const auto demand = present && !slot.promised_to().empty() ? demands_.find(slot.promised_to()) : demands_.end();
+  if (const auto old = promises_.extract(slot.name())) {
+    shares_.expect(old.mapped().charge, -1);
+    if (const auto owed = demands_.find(old.mapped().demand); owed != demands_.end()) --owed->second.promises;
+  }
+  // It is the workstation's word, so it counts for no more jobs than are waiting.
+  if (demand == demands_.end() || demand->second.promises >= demand->second.idle_jobs()) return;
+  ++demand->second.promises;
+  const Promise& promise = promises_[slot.name()] = {demand->first, demand->second.charge_at(slot)};
+  shares_.expect(promise.charge, 1);
+}
+
+void Matchmaker::change_claim(const std::string& name, AdChange change) {
+  holdings_.change(name, std::move(change), shares_);
+  if (const auto claim = holdings_.claims().find(name); claim != holdings_.claims().end())
+    recalls_.whole_slot_changed(claim->second.whole_slot);
 }
 
 void Matchmaker::slot_changed(Slot& slot) {
@@ -82,18 +117,26 @@ void Matchmaker::slot_changed(Slot& slot) {
 
 void Matchmaker::change_demand(const std::string& name, AdChange change) {
   if (!change.whole && !demands_.contains(name)) return;
-  Demand& demand = demands_.try_emplace(name, name).first->second;
-  demand_changed(demand, demand.apply(std::move(change)));
+  const auto [entry, is_new] = demands_.try_emplace(name, name);
+  Demand& demand = entry->second;
+  const UnixTime queued_before = demand.queued_at();
+  const bool reshaped = demand.apply(std::move(change));
+  if (reshaped) recalls_.forget(demand);
+  if (demand.queued_at() != queued_before) recalls_.something_changed();
+  demand_changed(demand, reshaped);
+  // A new negotiator hears of slots first.
+  if (is_new) {
+    for (const Slot* slot : contests_.promised_to(name)) count_promise(*slot, true);
+  }
 }
 
 void Matchmaker::remove_demand(const std::string& name) {
   const auto found = demands_.find(name);
   if (found == demands_.end()) return;
   Demand& demand = found->second;
-  for (const MatchId id : demand.flights) {
-    flights_.at(id).demand = nullptr;
-    settle(id);
-  }
+  for (const MatchId id : demand.flights) flights_.at(id).demand = nullptr;
+  for (const Slot* slot : contests_.promised_to(name)) count_promise(*slot, false);
+  recalls_.forget(demand);
   for (auto* index : {&waiting_demands_, &changed_demands_, &timed_demands_}) index->erase(&demand);
   demands_.erase(found);
 }
@@ -101,20 +144,40 @@ void Matchmaker::remove_demand(const std::string& name) {
 // A demand that had no job waiting has not been tried against the slots that changed meanwhile.
 void Matchmaker::demand_changed(Demand& demand, bool reshaped) {
   if (demand.unmatched_jobs() <= 0) {
-    waiting_demands_.erase(&demand);
+    if (waiting_demands_.erase(&demand) != 0) recalls_.something_changed();
     changed_demands_.erase(&demand);
   } else if (waiting_demands_.insert(&demand).second || reshaped) {
     changed_demands_.insert(&demand);
+    recalls_.something_changed();
   }
 }
 
 void Matchmaker::reconsider_all() {
   changed_demands_ = waiting_demands_;
   for (auto& [name, demand] : demands_) demand.refusals.clear();
+  recalls_.something_changed();
+}
+
+void Matchmaker::retry_vetoed_if_relented(const View& view, std::span<Policy* const> policies) {
+  bool relented = false;
+  for (Policy* policy : policies) relented |= policy->relented(view);
+  if (relented) {
+    recalls_.something_changed();
+    for (Demand* demand : waiting_demands_) {
+      if (!demand->vetoed_at.empty()) changed_demands_.insert(demand);
+    }
+  }
+  for (Demand* demand : changed_demands_) demand->vetoed_at.clear();
 }
 
 Pass Matchmaker::negotiate(Now now) {
+  const classad::FixedTime clock(now.wall);
   act_on_timers(now.boot);
+  holdings_.advance(now.boot, shares_);
+  if (shares_.advance(now)) recalls_.something_changed();
+  const std::vector<Policy*> all_policies = policies();
+  Referee referee(view(now), shares_, all_policies);
+  retry_vetoed_if_relented(referee.view(), all_policies);
   const std::vector<Slot*> changed(changed_slots_.begin(), changed_slots_.end());
   std::vector<Slot*> all;
   if (!changed_demands_.empty()) all.assign(open_slots_.begin(), open_slots_.end());
@@ -123,8 +186,7 @@ Pass Matchmaker::negotiate(Now now) {
     bids.push_back({demand, changed_demands_.contains(demand) ? all : changed, {}});
   }
 
-  const classad::FixedTime clock(now.wall);
-  Round round = play_round(bids, ranks_, shares_, now.boot);
+  Round round = play_round(bids, ranks_, referee);
 
   Pass pass{.pairs_judged = round.pairs_judged};
   for (Bid& bid : bids) {
@@ -137,12 +199,20 @@ Pass Matchmaker::negotiate(Now now) {
   changed_demands_ = decltype(changed_demands_)();
   for (const Award& award : round.awards) pass.matches.push_back(launch(award, now.boot));
   const std::unordered_set<Demand*> nobody;
-  for (const Award& award :
-       contests_.play(ranks_.may_displace ? waiting_demands_ : nobody, slots_, shares_, now.boot)) {
+  for (const Award& award : contests_.play(ranks_.may_displace ? waiting_demands_ : nobody, slots_, referee)) {
     pass.matches.push_back(launch(award, now.boot));
   }
   for (const Slot* slot : contests_.take_needless(demands_)) {
     pass.matches.push_back({.slot = slot->name(), .demand = slot->promised_to()});
+  }
+
+  const std::uint64_t use = shares_.relief() + holdings_.version();
+  if (std::exchange(reviewed_use_, use) != use || !pass.matches.empty() || referee.has_vetoed())
+    recalls_.something_changed();
+  pass.recalled = recalls_.review(referee.view(), limits_, all_policies);
+  policies_wake_.reset();
+  for (const Policy* policy : all_policies) {
+    if (const auto wake = policy->next_wake()) policies_wake_ = std::min(policies_wake_.value_or(*wake), *wake);
   }
 
   timed_slots_.merge(round.timed_slots);
@@ -170,7 +240,9 @@ void Matchmaker::act_on_timers(Time now) {
 }
 
 std::optional<Time> Matchmaker::next_wake() const {
-  Time next = next_tick_.value_or(Time::max());
+  Time next = Time::max();
+  for (const std::optional<Time>& wake : {next_tick_, policies_wake_, holdings_.next_wake(), recalls_.next_wake()})
+    next = std::min(next, wake.value_or(next));
   if (!flights_.empty()) next = std::min(next, flights_.begin()->second.deadline);
   if (!slots_to_retry_.empty()) next = std::min(next, slots_to_retry_.begin()->first);
   return next == Time::max() ? std::nullopt : std::optional(next);
@@ -184,7 +256,8 @@ Match Matchmaker::launch(const Award& award, Time now) {
   for (const Slot* slot : award.displaced) displaced.push_back(slot->name());
   flights_[id] = {.slot = award.slot,
                   .demand = award.demand,
-                  .user = award.demand->user(),
+                  .demand_name = award.demand->name(),
+                  .charge = award.charge,
                   .portion = award.portion,
                   .claims = count,
                   .held_jobs = count,
@@ -216,12 +289,13 @@ void Matchmaker::startd_answered(MatchId id, const std::string& slot, std::int64
 
 void Matchmaker::schedd_answered(MatchId id, const std::string& demand, bool taken, Time now) {
   const auto found = flights_.find(id);
-  if (found == flights_.end() || !found->second.demand || found->second.demand->name() != demand) return;
+  if (found == flights_.end() || found->second.demand_name != demand) return;
   Flight& flight = found->second;
   ++flight.answered;
-  if (taken) {
+  if (flight.demand && taken) {
     flight.demand->refusals.erase(flight.slot->name());
-  } else if (flight.demand->idle_jobs() > 0) {  // With none, its jobs had merely found other slots first.
+  } else if (flight.demand &&
+             flight.demand->idle_jobs() > 0) {  // With none, its jobs had merely found other slots first.
     note_refusal(flight, now);
   }
   settle(id);
@@ -238,7 +312,6 @@ void Matchmaker::note_refusal(Flight& flight, Time now) {
 void Matchmaker::release_slot(Flight& flight) {
   if (!flight.portion) return;
   flight.slot->release(*flight.portion);
-  shares_.charge(flight.user, -flight.portion->cores);
   flight.portion.reset();
   slot_changed(*flight.slot);
 }
@@ -247,7 +320,8 @@ void Matchmaker::release_slot(Flight& flight) {
 // The schedd's answers may overtake the startd's.
 void Matchmaker::settle(MatchId id) {
   Flight& flight = flights_.at(id);
-  const std::int64_t held = flight.demand ? std::max<std::int64_t>(0, flight.claims - flight.answered) : 0;
+  const std::int64_t held = std::max<std::int64_t>(0, flight.claims - flight.answered);
+  shares_.expect(flight.charge, held - flight.held_jobs);
   if (flight.demand) {
     flight.demand->held_jobs += held - flight.held_jobs;
     demand_changed(*flight.demand, false);
@@ -266,12 +340,17 @@ void Matchmaker::abandon(MatchId id) {
   settle(id);
 }
 
+Explanations Matchmaker::explain(Now now) {
+  const classad::FixedTime clock(now.wall);
+  return explain_waiting(view(now), policies());
+}
+
 Totals Matchmaker::totals() const {
   Totals totals{.slots = slots_.size()};
   std::set<std::string_view> users;
   for (const auto& [name, demand] : demands_) {
     totals.idle_jobs += demand.idle_jobs();
-    if (demand.idle_jobs() > 0) users.insert(demand.user());
+    if (demand.idle_jobs() > 0) users.insert(demand.submitter());
   }
   totals.submitters = users.size();
   return totals;

@@ -10,7 +10,9 @@
 #include <unordered_set>
 
 #include "negotiator/contests.h"
-#include "negotiator/round.h"
+#include "negotiator/explanations.h"
+#include "negotiator/recalls.h"
+#include "negotiator/settings.h"
 
 namespace gleaner::negotiator {
 
@@ -38,7 +40,8 @@ struct Unmatched {
 
 struct Pass {
   std::vector<Match> matches;
-  std::vector<Unmatched> unmatched;  // Of the demands that were tried against every slot.
+  std::vector<Unmatched> unmatched;               // Of the demands that were tried against every slot.
+  std::optional<std::set<std::string>> recalled;  // The names of all recalled claims, if they have changed.
   std::size_t pairs_judged = 0;
 };
 
@@ -52,12 +55,16 @@ class Matchmaker {
   // Ids count up from `first_id`. Make it random, so that answers to an earlier negotiator's matches are ignored.
   explicit Matchmaker(std::uint64_t first_id = 1) : next_id_(first_id) {}
 
-  void set_ranks(Ranks ranks);
+  void configure(Settings settings);
+  // Forgets slots, demands and matches, as when the link to the collector is lost. It keeps what it can't learn again.
+  void start_over(std::uint64_t first_id, Time now);
 
   void change_slot(const std::string& name, AdChange change);
   void remove_slot(const std::string& name);
   void change_demand(const std::string& name, AdChange change);
   void remove_demand(const std::string& name);
+  void change_claim(const std::string& name, AdChange change);
+  void remove_claim(const std::string& name) { holdings_.remove(name, shares_); }
   // Ignored unless the match is in flight, and for that slot or demand.
   void startd_answered(MatchId id, const std::string& slot, std::int64_t claims, Time now);
   void schedd_answered(MatchId id, const std::string& demand, bool taken, Time now);
@@ -73,21 +80,37 @@ class Matchmaker {
   // Changes whenever they may have.
   std::uint64_t significance_version() const { return significance_version_; }
   Totals totals() const;
+  // Worked out when asked, so that a pass pays nothing for it.
+  Explanations explain(Now now);
+
+  // Call reconsider_all() after changing an account.
+  Shares& shares() { return shares_; }
+  Holdings& holdings() { return holdings_; }
 
  private:
   struct Flight {
     Slot* slot = nullptr;
     Demand* demand = nullptr;  // Null once it has been removed.
-    std::string user;
+    std::string demand_name;
+    job::Charge charge;
     std::optional<Portion> portion;  // Until the startd answers.
     std::int64_t claims = 0;         // Asked for, and then made.
     std::int64_t answered = 0;       // By the schedd.
-    std::int64_t held_jobs = 0;
+    std::int64_t held_jobs = 0;      // Those that the schedd has still to answer for.
     bool refused = false;
     Time deadline;
     std::vector<std::string> displaced;
   };
 
+  struct Promise {
+    std::string demand;
+    job::Charge charge;
+  };
+
+  std::vector<Policy*> policies() { return {&limits_}; }
+  View view(Now now) const { return {slots_, demands_, waiting_demands_, holdings_, shares_, now}; }
+  void retry_vetoed_if_relented(const View& view, std::span<Policy* const> policies);
+  void count_promise(const Slot& slot, bool present);
   void count_significant(const std::vector<classad::Name>& names, int sign);
   void slot_changed(Slot& slot);
   void demand_changed(Demand& demand, bool reshaped);
@@ -101,6 +124,9 @@ class Matchmaker {
 
   Ranks ranks_;
   Shares shares_;
+  Holdings holdings_;
+  Limits limits_;
+  Recalls recalls_;
   Contests contests_;
   std::unordered_map<std::string, Slot> slots_;
   std::unordered_map<std::string, Demand> demands_;
@@ -112,7 +138,9 @@ class Matchmaker {
   std::uint64_t next_id_;
   std::map<MatchId, Flight> flights_;                // Later ones have later deadlines.
   std::multimap<Time, std::string> slots_to_retry_;  // When a refusal lapses.
-  std::optional<Time> next_tick_;
+  std::optional<Time> next_tick_, policies_wake_;
+  std::map<std::string, Promise> promises_;  // By slot.
+  std::uint64_t reviewed_use_ = 0;
 };
 
 }  // namespace gleaner::negotiator

@@ -6,20 +6,31 @@
 
 namespace gleaner::negotiator {
 
-Negotiation::Negotiation(std::uint64_t first_id, Ranks ranks) : matchmaker_(first_id) {
-  matchmaker_.set_ranks(std::move(ranks));
+namespace {
+
+constexpr std::size_t kRecallAdBytes = std::size_t{64} << 10;
+
+}  // namespace
+
+Negotiation::Negotiation(std::uint64_t first_id, Settings settings) : matchmaker_(first_id) {
+  matchmaker_.configure(std::move(settings));
+}
+
+void Negotiation::start_over(std::uint64_t first_id, Time now) {
+  matchmaker_.start_over(first_id, now);
+  synchronised_ = false;
 }
 
 pb::ToCollector Negotiation::subscription() {
   pb::ToCollector request;
-  request.mutable_subscribe()->add_types(pb::AD_TYPE_MACHINE);
-  request.mutable_subscribe()->add_types(pb::AD_TYPE_DEMAND);
+  for (const pb::AdType type : {pb::AD_TYPE_MACHINE, pb::AD_TYPE_SCHEDULER, pb::AD_TYPE_DEMAND, pb::AD_TYPE_CLAIM})
+    request.mutable_subscribe()->add_types(type);
   return request;
 }
 
 void Negotiation::receive(const pb::FromCollector& message, Time now) {
   if (message.has_changes()) {
-    for (const pb::AdChange& change : message.changes().changes()) apply(change);
+    for (const pb::AdChange& change : message.changes().changes()) apply(change, now);
     if (message.changes().synchronised()) synchronised_ = full_pass_ = true;
   } else if (message.has_answer()) {
     const pb::Answer& answer = message.answer();
@@ -33,18 +44,55 @@ void Negotiation::receive(const pb::FromCollector& message, Time now) {
   }
 }
 
-void Negotiation::apply(const pb::AdChange& change) {
-  const bool is_slot = change.type() == pb::AD_TYPE_MACHINE;
-  Result<classad::ClassAd> attributes = wire::decode_ad(change.attributes());
-  if (!attributes) log::warning("ignoring the ad {}: {}", printable(change.name()), attributes.error().cause);
-  if (!attributes || change.kind() == pb::AdChange::REMOVE) {
-    is_slot ? matchmaker_.remove_slot(change.name()) : matchmaker_.remove_demand(change.name());
+void Negotiation::apply(const pb::AdChange& change, Time now) {
+  const std::string& name = change.name();
+  const bool removed = change.kind() == pb::AdChange::REMOVE;
+  if (change.type() == pb::AD_TYPE_SCHEDULER) {
+    if (change.kind() == pb::AdChange::UPDATE) return;
+    matchmaker_.holdings().host_went(name, now);  // A whole ad comes on a new link, and the old one's ads then go.
+    if (!removed) matchmaker_.holdings().host_came(name, now);
     return;
   }
-  AdChange decoded{change.kind() == pb::AdChange::REPLACE, std::move(*attributes), {}};
-  decoded.erased.assign(change.erased().begin(), change.erased().end());
-  is_slot ? matchmaker_.change_slot(change.name(), std::move(decoded))
-          : matchmaker_.change_demand(change.name(), std::move(decoded));
+  Result<classad::ClassAd> attributes = wire::decode_ad(change.attributes());
+  if (!attributes) log::warning("ignoring the ad {}: {}", printable(name), attributes.error().cause);
+  std::optional<AdChange> decoded;
+  if (attributes && !removed) {
+    decoded = {change.kind() == pb::AdChange::REPLACE, std::move(*attributes), {}};
+    decoded->erased.assign(change.erased().begin(), change.erased().end());
+  }
+  if (change.type() == pb::AD_TYPE_MACHINE) {
+    decoded ? matchmaker_.change_slot(name, std::move(*decoded)) : matchmaker_.remove_slot(name);
+  } else if (change.type() == pb::AD_TYPE_CLAIM) {
+    decoded ? matchmaker_.change_claim(name, std::move(*decoded)) : matchmaker_.remove_claim(name);
+  } else {
+    decoded ? matchmaker_.change_demand(name, std::move(*decoded)) : matchmaker_.remove_demand(name);
+  }
+}
+
+// As many for each submit host as it takes to keep them small.
+std::vector<wire::AdUpdate> Negotiation::recall_ads(const std::set<std::string>& claims) {
+  std::map<std::string_view, std::vector<std::string>> lists;
+  for (const std::string& claim : claims) {
+    std::vector<std::string>& parts = lists[host_of(claim)];
+    if (parts.empty() || parts.back().size() > kRecallAdBytes) {
+      parts.push_back(claim);
+    } else {
+      parts.back() += "," + claim;
+    }
+  }
+  std::vector<wire::AdUpdate> ads;
+  std::set<std::string> lapsed = std::exchange(published_recalls_, {});
+  for (const auto& [host, parts] : lists) {
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      const std::string name = fmt::format("recall{}@{}", part + 1, host);
+      ads.push_back({pb::AD_TYPE_RECALL, name, classad::ClassAd()});
+      ads.back().ad->set("Claims", parts[part]);
+      lapsed.erase(name);
+      published_recalls_.insert(name);
+    }
+  }
+  for (const std::string& name : lapsed) ads.push_back({pb::AD_TYPE_RECALL, name, std::nullopt});
+  return ads;
 }
 
 std::optional<Negotiation::Step> Negotiation::negotiate(Now now) {
@@ -52,6 +100,7 @@ std::optional<Negotiation::Step> Negotiation::negotiate(Now now) {
   Step step{.full = std::exchange(full_pass_, false)};
   if (step.full) matchmaker_.reconsider_all();
   step.pass = matchmaker_.negotiate(now);
+  if (step.pass.recalled) step.ads = recall_ads(*step.pass.recalled);
   if (step.full || published_significance_ != matchmaker_.significance_version()) {
     published_significance_ = matchmaker_.significance_version();
     step.significant = join(matchmaker_.significant_attributes(), ",");

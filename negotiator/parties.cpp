@@ -29,21 +29,6 @@ constexpr std::int64_t kMaxIdleJobs = 1'000'000'000;
 
 bool is_literal(const Expr& expr) { return expr.kind() == Expr::Kind::literal; }
 
-// Applies a change, and says whether it may have changed what the ad depends on. A new value for a literal doesn't.
-bool apply_to(ClassAd& ad, AdChange change) {
-  if (change.whole) {
-    ad = std::move(change.attributes);
-    return true;
-  }
-  const bool only_values = std::all_of(change.attributes.begin(), change.attributes.end(), [&](const auto& each) {
-    const Expr* old = ad.find(each.name);
-    return old && is_literal(*old) && is_literal(each.expr);
-  });
-  ad.update(change.attributes);
-  for (const Name& name : change.erased) ad.erase(name);
-  return !only_values || !change.erased.empty();
-}
-
 Dependencies dependencies_of(const ClassAd& ad) {
   Dependencies found;
   std::set<Name> target;
@@ -60,6 +45,25 @@ Dependencies dependencies_of(const ClassAd& ad) {
 }
 
 }  // namespace
+
+bool apply_to(ClassAd& ad, AdChange change) {
+  if (change.whole) {
+    ad = std::move(change.attributes);
+    return true;
+  }
+  const bool only_values = std::all_of(change.attributes.begin(), change.attributes.end(), [&](const auto& each) {
+    const Expr* old = ad.find(each.name);
+    return old && is_literal(*old) && is_literal(each.expr);
+  });
+  ad.update(change.attributes);
+  for (const Name& name : change.erased) ad.erase(name);
+  return !only_values || !change.erased.empty();
+}
+
+std::string whole_name_of(const std::string& slot) {
+  const std::size_t host = std::min(slot.find('@'), slot.size());
+  return slot.substr(0, std::min(slot.find('_'), host)) + slot.substr(host);
+}
 
 bool Dependencies::reads_clock_of(const Dependencies& other) const {
   return std::any_of(other.ticking.begin(), other.ticking.end(),
@@ -87,14 +91,13 @@ void Slot::apply(AdChange change) {
   cores_ = std::clamp<std::int64_t>(ad.get_int(attr::kCpus).value_or(1), 0, kMaxCores);
   resources_.clear();
   read_contest(dynamic);
-  if (unclaimed_ || (rank_to_beat_ && !dynamic)) read_resources();
+  if (unclaimed_ || (!dynamic && !partitionable_ && ad.get_string(attr::kState) == "Claimed")) read_resources();
   make_offer();
 }
 
 void Slot::read_contest(bool dynamic) {
   const ClassAd& ad = *advertised_;
-  const std::size_t host = std::min(name_.find('@'), name_.size());
-  whole_name_ = dynamic ? name_.substr(0, std::min(name_.find('_'), host)) + name_.substr(host) : name_;
+  whole_name_ = dynamic ? whole_name_of(name_) : name_;
   const Expr* rank = ad.find(attr::kRank);
   choosy_ = rank != nullptr && !is_literal(*rank);
   promised_to_ = ad.get_string(kPromisedTo).value_or("");
@@ -138,7 +141,7 @@ double Slot::wanted_of(const Resource& resource, const ClassAd& job, const Class
   return std::max(std::ceil(job.get_real(resource.request, &slot).value_or(0)), resource.name == attr::kCpus ? 1.0 : 0);
 }
 
-bool Slot::would_suit(const ClassAd& job, std::span<Slot* const> vacated) const {
+bool Slot::would_suit(const ClassAd& job, std::span<const Slot* const> vacated) const {
   if (resources_.empty()) return false;
   ClassAd trial = offer_;
   for (const Resource& resource : resources_) {
@@ -196,7 +199,20 @@ bool Demand::apply(AdChange change) {
   priority_ = ad_.get_int(attr::kJobPrio).value_or(0);
   queued_at_ = ad_.get_int(kOldestQDate).value_or(0);
   idle_jobs_ = std::clamp<std::int64_t>(ad_.get_int(kIdleJobs).value_or(0), 0, kMaxIdleJobs);
-  return !only_the_line_moved;
+  if (only_the_line_moved) return false;
+  submitter_ = job::submitter_of(ad_);
+  const auto reads_slot = [this](const Name& name) {
+    const Expr* expr = ad_.find(name);
+    return expr != nullptr && !is_literal(*expr) && !classad::references(*expr, ad_).target.empty();
+  };
+  const bool varies =
+      reads_slot(attr::kRequestCpus) || reads_slot(attr::kRequestGPUs) || reads_slot(attr::kConcurrencyLimits);
+  fixed_charge_ = varies ? std::nullopt : std::optional(job::Charge::of(ad_, nullptr));
+  return true;
+}
+
+job::Charge Demand::charge_at(const Slot& slot) const {
+  return fixed_charge_ ? *fixed_charge_ : job::Charge::of(ad_, &slot.ad());
 }
 
 }  // namespace gleaner::negotiator

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "classad/classad.h"
+#include "job/charge.h"
 
 namespace gleaner::negotiator {
 
@@ -25,6 +26,14 @@ struct AdChange {
   classad::ClassAd attributes;
   std::vector<classad::Name> erased;
 };
+
+// Says whether it may have changed what the ad depends on. A new value for a literal doesn't.
+bool apply_to(classad::ClassAd& ad, AdChange change);
+
+// The host that published an ad.
+inline std::string_view host_of(std::string_view name) { return name.substr(name.rfind('@') + 1); }
+// The partitionable slot of which that dynamic slot is a piece. Any other slot is its own whole.
+std::string whole_name_of(const std::string& slot);
 
 // What an ad's verdicts depend on.
 struct Dependencies {
@@ -58,6 +67,8 @@ class Slot {
   // Whether it can take a claim at all.
   bool open() const;
   std::int64_t free_cores() const { return free_cores_; }
+  // Its part of the pool that groups divide: none while its owner has it.
+  std::int64_t lent_cores() const { return unclaimed_ || !user_.empty() ? cores_ : 0; }
   // Who has claimed it; "" if nobody has.
   const std::string& user() const { return user_; }
   std::int64_t cores() const { return cores_; }
@@ -74,7 +85,7 @@ class Slot {
   bool awaited() const { return awaited_; }
   bool held() const { return held_.claims > 0; }
   // Whether it and the job would suit each other once these slots, which are pieces of it or itself, were free.
-  bool would_suit(const classad::ClassAd& job, std::span<Slot* const> vacated) const;
+  bool would_suit(const classad::ClassAd& job, std::span<const Slot* const> vacated) const;
 
   // What one job would take, if it fits.
   std::optional<Portion> portion_for(const classad::ClassAd& job) const;
@@ -126,21 +137,28 @@ class Demand {
   const classad::ClassAd& ad() const { return ad_; }
   const Dependencies& dependencies() const { return dependencies_; }
   const std::string& user() const { return user_; }
+  const std::string& submitter() const { return submitter_; }
+  // What each of its jobs counts for, unless that depends on the slot.
+  const std::optional<job::Charge>& fixed_charge() const { return fixed_charge_; }
+  job::Charge charge_at(const Slot& slot) const;
   std::int64_t priority() const { return priority_; }
   std::int64_t queued_at() const { return queued_at_; }
   std::int64_t idle_jobs() const { return idle_jobs_; }
   std::int64_t unmatched_jobs() const { return idle_jobs_ - held_jobs; }
 
   std::int64_t held_jobs = 0;
+  std::int64_t promises = 0;      // Its jobs that are charged for while others make way for them.
   bool tried_displacing = false;  // Anywhere: only slots that have changed since are worth another try.
   std::set<MatchId> flights;
   std::map<std::string, Refusal> refusals;  // By slot.
+  std::set<std::string> vetoed_at;          // Slots that suit it, and that a policy has refused it.
 
  private:
   std::string name_;
   classad::ClassAd ad_;
   Dependencies dependencies_;
-  std::string user_;
+  std::string user_, submitter_;
+  std::optional<job::Charge> fixed_charge_;
   std::int64_t priority_ = 0, queued_at_ = 0, idle_jobs_ = 0;
 };
 

@@ -32,8 +32,8 @@ double orderable(double rank) { return std::isnan(rank) ? 0 : rank; }
 
 class Player {
  public:
-  Player(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time now)
-      : bids_(bids), ranks_(ranks), shares_(shares), now_(now) {}
+  Player(std::span<Bid> bids, const Ranks& ranks, Referee& referee)
+      : bids_(bids), ranks_(ranks), referee_(referee), now_(referee.view().now.boot) {}
 
   // Gives one job a slot, if any job in the line can have one.
   bool serve(Line& line) {
@@ -56,6 +56,7 @@ class Player {
 
  private:
   void consider(Demand& demand, Slot& slot, std::priority_queue<Candidate>& candidates, Reasons& reasons) {
+    demand.vetoed_at.erase(slot.name());
     const auto verdict = judge(demand, slot);
     ++(reasons.*verdict);
     if (verdict != &Reasons::suitable) return;
@@ -92,9 +93,10 @@ class Player {
     Reasons counted_already;
     while (!candidates.empty()) {
       Slot& slot = *candidates.top().slot;
-      if (candidates.top().version == slot.version()) return &slot;
+      const bool as_judged = candidates.top().version == slot.version();
+      if (as_judged && !referee_.veto(demand, slot)) return &slot;
       candidates.pop();
-      consider(demand, slot, candidates, counted_already);
+      if (!as_judged) consider(demand, slot, candidates, counted_already);
     }
     return nullptr;
   }
@@ -108,6 +110,7 @@ class Player {
       const double rank = classad::rank(slot.ad(), bid.demand->ad());
       const bool wins_tie = favourite != nullptr && rank == highest && goes_before(*bid.demand, *favourite->demand);
       if (!(rank > highest || wins_tie) || judge(*bid.demand, slot) != &Reasons::suitable) continue;
+      if (referee_.veto(*bid.demand, slot)) continue;
       favourite = &bid;
       highest = rank;
     }
@@ -125,18 +128,18 @@ class Player {
   void award(Demand& demand, Slot& slot) {
     // A request that is random may not fit twice. The startd then refuses it.
     const Portion portion = slot.portion_for(demand.ad()).value_or(Portion{.claims = 1});
-    slot.hold(portion);
-    ++demand.held_jobs;
-    shares_.charge(demand.user(), portion.cores);
+    Award granted = referee_.grant(demand, slot, portion);
     const auto [place, is_new] = award_of_.try_emplace({&slot, &demand}, round_.awards.size());
-    if (is_new) round_.awards.push_back({&slot, &demand, {}});
-    round_.awards[place->second].portion.add(portion);
+    if (!is_new && round_.awards[place->second].charge == granted.charge)
+      return round_.awards[place->second].portion.add(portion);
+    place->second = round_.awards.size();
+    round_.awards.push_back(std::move(granted));
   }
 
   std::span<Bid> bids_;
   std::map<Bid*, std::priority_queue<Candidate>> favourites_;
   const Ranks& ranks_;
-  Shares& shares_;
+  Referee& referee_;
   Time now_;
   Round round_;
   std::map<std::pair<Slot*, Demand*>, std::size_t> award_of_;
@@ -144,25 +147,33 @@ class Player {
 
 }  // namespace
 
-Round play_round(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time now) {
+Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee) {
   std::map<std::string, Line> lines;
-  for (Bid& bid : bids) lines[bid.demand->user()].bids.push_back(&bid);
+  for (Bid& bid : bids) lines[bid.demand->submitter()].bids.push_back(&bid);
 
-  // Of two submitters who stand level, the one whose next job has waited longer goes first.
-  using Turn = std::tuple<double, std::int64_t, std::string>;
-  std::set<Turn> turns;
-  const auto queue_up = [&](const std::string& user, const Line& line) {
-    turns.emplace(shares.standing(user), line.bids.front()->demand->queued_at(), user);
+  // An award moves a whole group, so each group has a queue of its own. Of two submitters who stand level, the one
+  // whose next job has waited longer goes first.
+  using Turn = std::tuple<double, double, std::int64_t, std::string>;
+  const Shares& shares = referee.view().shares;
+  std::map<std::size_t, std::set<Turn>> turns;
+  const auto queue_up = [&](const std::string& submitter, const Line& line) {
+    const Standing standing = shares.standing(submitter);
+    turns[shares.groups().of(submitter)].emplace(standing.front(), standing.back(),
+                                                 line.bids.front()->demand->queued_at(), submitter);
   };
-  for (auto& [user, line] : lines) {
+  for (auto& [submitter, line] : lines) {
     std::sort(line.bids.begin(), line.bids.end(), [](Bid* a, Bid* b) { return goes_before(*a->demand, *b->demand); });
-    queue_up(user, line);
+    queue_up(submitter, line);
   }
 
-  Player player(bids, ranks, shares, now);
+  Player player(bids, ranks, referee);
   while (!turns.empty()) {
-    const std::string user = std::get<std::string>(turns.extract(turns.begin()).value());
-    if (Line& line = lines.at(user); player.serve(line)) queue_up(user, line);
+    const auto group = std::ranges::min_element(turns, {}, [&shares](const auto& each) {
+      return shares.standing(std::get<std::string>(*each.second.begin()));
+    });
+    const std::string submitter = std::get<std::string>(group->second.extract(group->second.begin()).value());
+    if (group->second.empty()) turns.erase(group);
+    if (Line& line = lines.at(submitter); player.serve(line)) queue_up(submitter, line);
   }
   return player.finish();
 }

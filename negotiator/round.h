@@ -7,8 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "negotiator/parties.h"
-#include "negotiator/shares.h"
+#include "negotiator/policy.h"
 
 namespace gleaner::negotiator {
 
@@ -37,22 +36,14 @@ struct Bid {
   Reasons reasons;  // Filled in by the round.
 };
 
-struct Award {
-  Slot* slot = nullptr;
-  Demand* demand = nullptr;
-  Portion portion;
-  std::vector<Slot*> displaced;
-};
-
 struct Round {
-  std::vector<Award> awards;  // At most one for each pair, in the order that they were first made.
+  std::vector<Award> awards;  // One for each pair and charge, in the order that they were first made.
   // Those in a pair that failed for a reason that time alone could change.
   std::unordered_set<Slot*> timed_slots;
   std::unordered_set<Demand*> timed_demands;
   std::size_t pairs_judged = 0;
 };
 
-// What it awards is held back in the slots and demands, and charged to `shares`.
-Round play_round(std::span<Bid> bids, const Ranks& ranks, Shares& shares, Time now);
+Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee);
 
 }  // namespace gleaner::negotiator

@@ -8,6 +8,7 @@
 #include "classad/codec.h"
 #include "classad/match.h"
 #include "job/avoidance.h"
+#include "job/charge.h"
 #include "job/resumption.h"
 
 namespace gleaner::schedd {
@@ -82,6 +83,8 @@ std::set<classad::Name> Demand::visible_names(const classad::ClassAd& ad) const 
                                 attr::kRank,
                                 attr::kOwner,
                                 attr::kUser,
+                                attr::kAccountingGroup,
+                                attr::kConcurrencyLimits,
                                 attr::kJobUniverse,
                                 kLastFailedMachine,
                                 attr::kLastCheckpointPlatform,
@@ -113,7 +116,7 @@ Shape& Demand::shape_of(const classad::ClassAd& ad, const std::set<classad::Name
   if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
   require_too(visible, job::resumption_clauses(ad));
   const std::uint64_t id = ++last_id_;
-  Shape& shape = shapes_[id] = {id, user, std::move(key), std::move(visible)};
+  Shape& shape = shapes_[id] = {id, user, std::move(key), std::move(visible), job::submitter_of(ad)};
   by_key_[shape.key] = &shape;
   return shape;
 }
@@ -165,11 +168,15 @@ classad::ClassAd Demand::describe(const Shape& shape) const {
   return ad;
 }
 
-std::vector<Demand::Change> Demand::take_changes() {
-  std::vector<Change> changes;
+std::string Demand::name_of(const Shape& shape) const {
+  return fmt::format("{}{}@{}", kNamePrefix, shape.id, context_.settings.host);
+}
+
+std::vector<wire::AdUpdate> Demand::take_changes() {
+  std::vector<wire::AdUpdate> changes;
   for (const std::uint64_t id : std::exchange(changed_, {})) {
     const Shape& shape = shapes_.at(id);
-    Change& change = changes.emplace_back(Change{fmt::format("{}{}@{}", kNamePrefix, id, context_.settings.host)});
+    wire::AdUpdate& change = changes.emplace_back(wire::AdUpdate{pb::AD_TYPE_DEMAND, name_of(shape)});
     if (shape.line.empty()) {
       by_key_.erase(shape.key);
       shapes_.erase(id);

@@ -10,6 +10,7 @@
 #include "schedd/black_holes.h"
 #include "schedd/context.h"
 #include "schedd/job.h"
+#include "wire/published_ads.h"
 
 namespace gleaner::schedd {
 
@@ -27,6 +28,7 @@ struct Shape {
   uid_t user = 0;
   std::string key;  // The same for the same shape, even once it has been empty.
   classad::ClassAd ad;
+  std::string submitter;
   std::set<Job*, InLine> line;
 
   Job& first() const { return **line.begin(); }
@@ -50,11 +52,9 @@ class Demand {
   const Shape* by_id(std::uint64_t id) const;
   const std::map<std::uint64_t, Shape>& shapes() const { return shapes_; }
 
-  struct Change {
-    std::string name;
-    std::optional<classad::ClassAd> ad;  // Nothing: withdraw it.
-  };
-  std::vector<Change> take_changes();
+  std::string name_of(const Shape& shape) const;  // Of its Demand ad.
+  using Change = wire::AdUpdate;
+  std::vector<wire::AdUpdate> take_changes();
 
  private:
   // The shape of a cluster's jobs that set none of `names` for themselves: nearly all of them.

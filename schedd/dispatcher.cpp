@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/process.h"
+#include "base/text.h"
 #include "classad/codec.h"
 #include "classad/match.h"
 #include "job/events.h"
@@ -51,6 +52,7 @@ Status Dispatcher::restore(const Snapshot& snapshot, const std::string& boot_id)
       local_runs_.insert(job.run_id());
     } else if (Claim* claim = find(job.run->host(), job.run->claim())) {
       claim->run = job.run_id();
+      reuse_.taken(claim->id(), job.ad, claim->slot, nullptr);
     } else {
       return Diagnostic{fmt::format("the queue has no record of the claim that job {} runs on", id.text())};
     }
@@ -121,13 +123,14 @@ void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
       offer.key().size() == wire::kClaimKeyBytes && slot->get_string(attr::kName).value_or("").ends_with("@" + host) &&
       !black_holes_.avoids(shape->user, host) && classad::matches(shape->first().ad, *slot) &&
       job::can_resume(shape->first().ad, *slot)) {
-    Claim fresh{.slot = std::move(*slot), .taken = context_.now.boot, .shape = shape->key};
+    Claim fresh{.slot = std::move(*slot)};
     fresh.stored.set_id(offer.claim());
     fresh.stored.set_host(host);
     fresh.stored.set_user(shape->user);
     fresh.stored.set_key(offer.key());
     fresh.stored.set_slot_ad(offer.slot_ad());
     Claim& claim = insert(std::move(fresh));
+    reuse_.taken(claim.id(), shape->first().ad, claim.slot, shape);
     send_key(claim, offer.key());
     if (start(claim, shape->first())) {
       answer.set_claims(1);
@@ -244,39 +247,10 @@ void Dispatcher::send_key(const Claim& claim, const std::string& key) {
   message.set_key(key);
 }
 
-// Only a job of the claim's own shape, so that each gets just what it asked for.
 Job* Dispatcher::next_job(Claim& claim) {
-  // Other submit hosts, and jobs too large for this slot, get their chance when it goes back.
-  const std::int64_t life = context_.settings.claim_life_seconds;
-  if (life >= 0 && whole_seconds(context_.now.boot - claim.taken) >= life) return nullptr;
   if (black_holes_.avoids(claim.stored.user(), claim.stored.host())) return nullptr;
   queue_.review();
-  const Shape* shape = queue_.demand().by_key(claim.shape);
-  if (shape == nullptr || has_better_use(claim, *shape) || !classad::matches(shape->first().ad, claim.slot))
-    return nullptr;
-  return &shape->first();
-}
-
-// Whether a job that is further up the line could use the slot. If so the negotiator decides who gets it.
-bool Dispatcher::has_better_use(Claim& claim, const Shape& own) {
-  const Demand& demand = queue_.demand();
-  for (auto at = demand.shapes().upper_bound(claim.newest_seen); at != demand.shapes().end(); ++at) {
-    claim.newest_seen = at->first;
-    if (&at->second != &own && classad::matches(at->second.ad, claim.slot)) claim.rivals.push_back(at->first);
-  }
-  std::erase_if(claim.rivals, [&demand](std::uint64_t id) { return !demand.shapes().contains(id); });
-  return std::ranges::any_of(claim.rivals, [&](std::uint64_t id) {
-    const Shape* rival = demand.by_id(id);
-    if (rival == nullptr) return false;
-    // The machine's Rank comes first: of the two, the job that it prefers would displace the other.
-    const double preference = classad::rank(claim.slot, rival->ad) - classad::rank(claim.slot, own.ad);
-    if (preference != 0) return preference > 0;
-    if (rival->user == own.user) return InLine()(&rival->first(), &own.first());
-    const auto held = claims_by_user_.find(rival->user);
-    const std::int64_t theirs = held == claims_by_user_.end() ? 0 : held->second;
-    const std::int64_t ours = claims_by_user_.at(own.user) - 1;
-    return theirs < ours || (theirs == ours && rival->first().id < own.first().id);
-  });
+  return reuse_.next_job(claim.id(), claim.slot);
 }
 
 void Dispatcher::release(Claim& claim) {
@@ -284,6 +258,7 @@ void Dispatcher::release(Claim& claim) {
   const std::string host = claim.stored.host();
   context_.outbox.to_workstation(host).set_release(claim.stored.id());
   send_key(claim, "");
+  reuse_.released(id);
   black_holes_.ended(claim.place(), {}, {}, context_.now.boot);
   context_.changes.claims[id] = std::nullopt;
   expiries_.erase({expiry_of(claim), id});
@@ -345,6 +320,34 @@ bool Dispatcher::needs_shadow(uid_t user) const {
   return claims_by_user_.contains(user) ||
          std::ranges::any_of(settling_, [&](JobId id) { return serves(queue_.find(id)); }) ||
          std::ranges::any_of(local_runs_, [&](const RunId& run) { return serves(queue_.find(run)); });
+}
+
+pb::ToCollector Dispatcher::subscribe() {
+  reuse_.forget_recalls();
+  pb::ToCollector message;
+  message.mutable_subscribe()->add_types(pb::AD_TYPE_NEGOTIATOR);
+  message.mutable_subscribe()->add_types(pb::AD_TYPE_RECALL);
+  return message;
+}
+
+void Dispatcher::hear(const pb::AdChanges& changes) {
+  for (const pb::AdChange& change : changes.changes()) {
+    if (change.type() == pb::AD_TYPE_RECALL) {
+      reuse_.hear_recall(change);
+      continue;
+    }
+    const auto ad = wire::decode_ad(change.attributes());
+    const auto names = ad ? ad->get_string("SignificantAttributes") : std::nullopt;
+    if (!names) continue;
+    const std::vector<std::string> listed = split(*names);
+    queue_.demand().set_significant({listed.begin(), listed.end()});
+  }
+}
+
+std::vector<wire::AdUpdate> Dispatcher::take_ads() {
+  std::vector<wire::AdUpdate> ads = queue_.demand().take_changes();
+  std::ranges::move(reuse_.take_ads(), std::back_inserter(ads));
+  return ads;
 }
 
 void Dispatcher::advance() {

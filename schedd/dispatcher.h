@@ -6,6 +6,7 @@
 #include <set>
 
 #include "schedd/black_holes.h"
+#include "schedd/reuse.h"
 #include "schedd/runs.h"
 
 namespace gleaner::schedd {
@@ -17,7 +18,8 @@ inline constexpr uid_t kNobody = 65534;
 
 class Dispatcher {
  public:
-  Dispatcher(Queue& queue, Context& context) : queue_(queue), context_(context), runs_(queue, context) {}
+  Dispatcher(Queue& queue, Context& context)
+      : queue_(queue), context_(context), runs_(queue, context), reuse_(queue.demand(), context) {}
   // After the queue's. `boot_id` tells a restart of the schedd from one of the whole machine.
   Status restore(const Snapshot& snapshot, const std::string& boot_id);
 
@@ -32,6 +34,11 @@ class Dispatcher {
   void shadow_lost(uid_t user);
   bool needs_shadow(uid_t user) const;
 
+  // The first thing to say on each link to the collector, and then what it says and is to be told.
+  pb::ToCollector subscribe();
+  void hear(const pb::AdChanges& changes);
+  std::vector<wire::AdUpdate> take_ads();
+
   // Does all that is due. Call after any input, and at next_deadline().
   void advance();
   std::optional<Time> next_deadline() const;
@@ -42,10 +49,6 @@ class Dispatcher {
     pb::StoredClaim stored;
     classad::ClassAd slot;
     std::optional<RunId> run;
-    Time taken;
-    std::string shape;                  // The key of the shape that it was matched to.
-    std::vector<std::uint64_t> rivals;  // Other shapes that could use its slot,
-    std::uint64_t newest_seen = 0;      // among those up to this one.
 
     ClaimId id() const { return ClaimId{stored.id()}; }
     BlackHoles::Run place() const { return {stored.user(), stored.host(), id()}; }
@@ -68,7 +71,6 @@ class Dispatcher {
   void send_grant(const Claim& claim, const Job& job, std::string ad);
   void send_key(const Claim& claim, const std::string& key);
   Job* next_job(Claim& claim);
-  bool has_better_use(Claim& claim, const Shape& own);
   void release(Claim& claim);
   void lose(Claim& claim, const std::string& reason);
   Time expiry_of(const Claim& claim) const;
@@ -77,6 +79,7 @@ class Dispatcher {
   Queue& queue_;
   Context& context_;
   Runs runs_;
+  Reuse reuse_;
   BlackHoles black_holes_;
   std::vector<std::string> warnings_;
   std::map<ClaimId, Claim> claims_;

@@ -141,11 +141,11 @@ TEST_F(Displacing, DisplacesOnceForEachJobAndRelentsWhenItHasGone) {
 }
 
 TEST_F(Displacing, CanBeTurnedOff) {
-  maker_.set_ranks({.may_displace = false});
+  maker_.configure({.ranks = {.may_displace = false}});
   full_machine();
   demand("d", "Tier = 3");
   EXPECT_EQ(matches(), "");
-  maker_.set_ranks({});
+  maker_.configure({});
   EXPECT_EQ(matches(), "d>slot1@a*1");
 }
 
@@ -186,7 +186,7 @@ TEST_F(Matchmaking, CarvesASlotUntilSomethingRunsOut) {
 }
 
 TEST_F(Matchmaking, RanksDecideInOrder) {
-  maker_.set_ranks({classad::must_parse("Pre"), classad::must_parse("Post")});
+  maker_.configure({.ranks = {classad::must_parse("Pre"), classad::must_parse("Post")}});
   slot("pre", "Cpus = 1; Pre = 1");
   slot("job", "Cpus = 1; Speed = 1");
   slot("machine", R"(Cpus = 1; Rank = TARGET.User == "ada")");
@@ -205,12 +205,12 @@ TEST_F(Matchmaking, ARankThatFallsAsASlotFillsSpreadsTheJobs) {
 }
 
 TEST_F(Matchmaking, TheSubmitterWithFewestCoresGoesFirst) {
-  slot("taken", R"(PartitionableSlot = false; DynamicSlot = true; State = "Claimed"; RemoteUser = "ada"; Cpus = 2)");
+  maker_.change_claim("taken", {true, ad(R"(User = "ada"; RequestCpus = 2)")});
   slot("s", "Cpus = 6");
   demand("ada", "IdleJobs = 9");
   demand("bob", R"(IdleJobs = 9; User = "bob"; OldestQDate = 5)");
   EXPECT_EQ(matches(), "bob>s*4 ada>s*2");
-  maker_.remove_slot("taken");
+  maker_.remove_claim("taken");
   slot("t", "Cpus = 2");
   EXPECT_EQ(matches(), "ada>t*2");
 }
@@ -327,7 +327,7 @@ TEST_F(Matchmaking, WakesForVerdictsThatReadTheClock) {
 }
 
 TEST_F(Matchmaking, KnowsWhichJobAttributesMachinesRead) {
-  maker_.set_ranks({classad::must_parse("TARGET.Urgent"), {}});
+  maker_.configure({.ranks = {classad::must_parse("TARGET.Urgent"), {}}});
   slot("a", "Requirements = Start; Start = TARGET.Approved && Cpus > 0; Rank = Department");
   slot("b", "Requirements = TARGET.approved");
   EXPECT_THAT(maker_.significant_attributes(), ElementsAre("Approved", "Department", "Urgent"));

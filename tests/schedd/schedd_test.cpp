@@ -245,14 +245,40 @@ TEST_F(Schedd, AJobReleasedWhileItsRunIsLeavingDoesNotRunTwiceAtOnce) {
   EXPECT_EQ(started(say(report_of({kFirst, 1}, end(pb::RunEnd::EVICTED)))), "1.0.2");
 }
 
-TEST_F(Schedd, AClaimIsGivenUpForAUserWhoHasLess) {
+TEST_F(Schedd, AClaimIsReusedExceptWhileItIsRecalled) {
+  const auto recall = [this](pb::AdChange::Kind kind) {
+    pb::AdChanges changes;
+    pb::AdChange& change = *changes.add_changes();
+    change.set_type(pb::AD_TYPE_RECALL);
+    change.set_name("recall1@home");
+    change.set_kind(kind);
+    change.set_attributes("Claims = \"claim6@home,claim7@home\"\n");
+    dispatcher().hear(changes);
+  };
   submit("Cmd = \"/x\"", 3);
   start_first();
-  ASSERT_EQ(started(offer(8)), "1.1.1");
   submit("Cmd = \"/y\"", 1, kBob);
-  const Outbox sent = say(report_of({kFirst, 1}, end(pb::RunEnd::EXITED)));
+  recall(pb::AdChange::REPLACE);
+  recall(pb::AdChange::REMOVE);
+  EXPECT_EQ(started(say(report_of({kFirst, 1}, end(pb::RunEnd::EXITED)))), "1.1.1");
+  recall(pb::AdChange::REPLACE);
+  const Outbox sent = say(report_of({{1, 1}, 1}, end(pb::RunEnd::EXITED)));
   EXPECT_TRUE(released(sent));
   EXPECT_EQ(started(sent), "nothing");
+  EXPECT_THAT(claims, IsEmpty());
+}
+
+TEST_F(Schedd, AClaimIsChargedForWhatItsJobAskedAlsoAfterARestart) {
+  submit("RequestCpus = 2\nAccountingGroup = \"lab.ann\"\nConcurrencyLimits = \"Solver:2\"");
+  offer(7, "Requirements = true\nCpus = 1000000\n");
+  for (int life = 0; life < 2; ++life) {
+    const classad::ClassAd& claim = claims.at("claim7@home");
+    EXPECT_EQ(claim.get_int("RequestCpus"), 2);
+    EXPECT_EQ(claim.get_string("AccountingGroup"), "lab.ann");
+    EXPECT_EQ(claim.get_string("ConcurrencyLimits"), "solver:2");
+    restart();
+    turn();
+  }
 }
 
 TEST_F(Schedd, ATransfersProgressShowsOnlyWhileItLasts) {

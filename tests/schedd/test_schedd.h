@@ -28,6 +28,7 @@ class TestSchedd {
     const Now now = life_ ? context().now : Now{Time(1h), 1'700'000'000};
     life_ = std::make_unique<Life>(Context{settings_, now});
     demands.clear();
+    claims.clear();
     Snapshot snapshot = test::must(store.load());
     damaged = queue().restore(snapshot);
     test::must(dispatcher().restore(snapshot, boot_id));
@@ -36,11 +37,12 @@ class TestSchedd {
   // Does what is due, commits, and gives what may now be sent.
   Outbox turn() {
     dispatcher().advance();
-    for (auto& change : queue().demand().take_changes()) {
+    for (auto& change : dispatcher().take_ads()) {
+      auto& ads = change.type == pb::AD_TYPE_CLAIM ? claims : demands;
       if (change.ad) {
-        demands[change.name] = *change.ad;
+        ads[change.name] = *change.ad;
       } else {
-        demands.erase(change.name);
+        ads.erase(change.name);
       }
     }
     queue().save();
@@ -121,7 +123,7 @@ class TestSchedd {
 
  public:
   Store store;
-  std::map<std::string, classad::ClassAd> demands;
+  std::map<std::string, classad::ClassAd> demands, claims;
   std::string log;
   std::vector<JobId> damaged;
 };

@@ -99,7 +99,7 @@ Negotiator::Negotiator(Network& network, Host& host)
       publisher_(
           network, host, host,
           [this] {
-            negotiation_ = negotiator::Negotiation(1000 * host_.world.below(1'000'000), {});
+            negotiation_.start_over(1000 * host_.world.below(1'000'000), host_.now().boot);
             publisher_.send(negotiator::Negotiation::subscription());
           },
           [this](const pb::FromCollector& message) {
@@ -115,6 +115,7 @@ void Negotiator::negotiate() {
     ad.set("SignificantAttributes", *step->significant);
     publisher_.ads().publish(pb::AD_TYPE_NEGOTIATOR, host_.name, std::move(ad));
   }
+  if (!step->ads.empty()) publisher_.ads().update(std::move(step->ads));
   for (pb::ToCollector& match : step->matches) publisher_.send(std::move(match));
   wake_.cancel();
   if (const auto next = matchmaker().next_wake()) wake_.only_at(*next, [this] { negotiate(); });

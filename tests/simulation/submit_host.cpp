@@ -60,12 +60,7 @@ Schedd::Schedd(SubmitHost& home)
       deadline_(host_),
       disk_(host_),
       publisher_(
-          home.network, host_, home.manager,
-          [this] {
-            pb::ToCollector message;
-            message.mutable_subscribe()->add_types(pb::AD_TYPE_NEGOTIATOR);
-            publisher_.send(std::move(message));
-          },
+          home.network, host_, home.manager, [this] { publisher_.send(dispatcher_.subscribe()); },
           [this](const pb::FromCollector& message) { collector_said(message); }) {
   host_.world.note(host_.name, "starts its schedd");
   home.ledger.check_none_lost([&home](JobId id) { return home.disk.has(id); });
@@ -189,25 +184,14 @@ void Schedd::kill_a_shadow() {
 }
 
 void Schedd::collector_said(const pb::FromCollector& message) {
-  for (const pb::AdChange& change : message.changes().changes()) {
-    const auto names = must(wire::decode_ad(change.attributes())).get_string("SignificantAttributes");
-    if (!names) continue;
-    enter();
-    const std::vector<std::string> listed = split(*names);
-    queue_.demand().set_significant({listed.begin(), listed.end()});
-  }
+  enter();
+  dispatcher_.hear(message.changes());
 }
 
 void Schedd::turn() {
   context_.now = host_.now();
   dispatcher_.advance();
-  for (schedd::Demand::Change& change : queue_.demand().take_changes()) {
-    if (change.ad) {
-      publisher_.ads().publish(pb::AD_TYPE_DEMAND, change.name, std::move(*change.ad));
-    } else {
-      publisher_.ads().withdraw(pb::AD_TYPE_DEMAND, change.name);
-    }
-  }
+  if (auto ads = dispatcher_.take_ads(); !ads.empty()) publisher_.ads().update(std::move(ads));
   for (pb::Answer& answer : std::exchange(context_.outbox.answers, {})) publisher_.send(std::move(answer));
   courier_.end_turn();
   if (const auto deadline = dispatcher_.next_deadline()) deadline_.only_at(*deadline, [this] { enter(); });

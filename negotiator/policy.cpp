@@ -1,0 +1,32 @@
+#include "negotiator/policy.h"
+
+namespace gleaner::negotiator {
+
+std::optional<std::string> Referee::veto(Demand& demand, const Slot& slot) {
+  for (const Policy* policy : policies_) {
+    std::optional<std::string> reason = policy->veto(demand, slot, view_);
+    if (!reason) continue;
+    demand.vetoed_at.insert(slot.name());
+    has_vetoed_ = true;
+    return reason;
+  }
+  return std::nullopt;
+}
+
+Award Referee::grant(Demand& demand, Slot& slot, const Portion& portion) {
+  Award award{&slot, &demand, portion, {}, demand.charge_at(slot)};
+  slot.hold(portion);
+  ++demand.held_jobs;
+  shares_.expect(award.charge, 1);
+  for (Policy* policy : policies_) policy->awarded(award, 1);
+  return award;
+}
+
+void Referee::take_back(const Award& award) {
+  award.slot->release(award.portion);
+  --award.demand->held_jobs;
+  shares_.expect(award.charge, -1);
+  for (Policy* policy : policies_) policy->awarded(award, -1);
+}
+
+}  // namespace gleaner::negotiator

@@ -1,0 +1,19 @@
+// negotiator/settings.h: all that the configuration tells the negotiator. `{}` is a pool with no policy of its own.
+#pragma once
+
+#include "config/config.h"
+#include "negotiator/limits.h"
+#include "negotiator/round.h"
+#include "negotiator/shares.h"
+
+namespace gleaner::negotiator {
+
+struct Settings {
+  Ranks ranks;
+  Sharing sharing;
+  Ceilings ceilings;
+
+  static Result<Settings> from(const config::Config& config);
+};
+
+}  // namespace gleaner::negotiator
