@@ -140,6 +140,7 @@ constexpr Knob kKnobs[] = {
     {"TRUSTED_SUBMIT_HOSTS", "", "Submit hosts whose vanilla jobs may run here as their submitters, seeing what those users see."},
     {"ACCEPT_PARALLEL_JOBS", "False", "Whether to run nodes of jobs that span machines, which listen on the network. See [parallel jobs](parallel.md)."},
     {"NODE_ADDRESS", "", "The IP address at which those nodes are reached, if not the one from which this machine reaches the submit host."},
+    {"STARTD_NOCLAIM_SHUTDOWN", "0", "If not 0, the seconds without a job after which this host's daemons stop."},
     {"STARTD_ATTRS", "", "Macros to publish as attributes of the machine."},
     {"STARTD_JOB_ATTRS", "", "Attributes of a running job to publish in its slot's ad."},
     {"STARTD_CRON_JOBLIST", "", "Names of programs whose output, as `Name = value` lines, joins the machine's ad."},
