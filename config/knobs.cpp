@@ -45,7 +45,11 @@ constexpr Knob kKnobs[] = {
     {"CLASSAD_LIFETIME", "900", "Seconds for which the collector keeps an ad from `condor_advertise`."},
     {"COLLECTOR_LINK_TIMEOUT", "70", "Seconds of silence, from 2 to 70, after which the collector drops a daemon's ads and the daemon dials again. Set it on the manager."},
     {"NEGOTIATOR_PRE_JOB_RANK", "", "Ranks the machines that suit a job, ahead of the job's own `Rank`."},
-    {"NEGOTIATOR_CONSIDER_PREEMPTION", "True", "Whether a job may displace one that a machine's `RANK` puts lower."},
+    {"NEGOTIATOR_CONSIDER_PREEMPTION", "True", "Whether a job may ever displace another: by `RANK`, by priority, or by being larger than a standard job."},
+    {"PREEMPTION_REQUIREMENTS", "False", "Whether a job may displace one of a submitter who has more than their share. See [making room](making-room.md)."},
+    {"PREEMPTION_RANK", "", "Ranks the jobs that could be so displaced. The highest goes first, and of equals the one that loses least."},
+    {"HOLD_ROOM", "True", "Whether room is held for a large job that smaller ones keep from starting."},
+    {"HOLD_ROOM_AFTER", "120", "Seconds for which such a job waits first. The line is looked at as often."},
     {"NEGOTIATOR_POST_JOB_RANK", "-(MY.TotalGPUs ?: 0)", "Ranks the machines that every other rank leaves level. By default, those with GPUs are filled last."},
 
     // Shares and limits.

@@ -47,7 +47,6 @@ constexpr Default kTimers[] = {
 };
 
 constexpr Default kOtherDefaults[] = {
-    {"PREEMPTION_REQUIREMENTS", "False"},
     {"RELEASE_DIR", "/usr"},
     {"LOCK", "$(LOG)"},
 };

@@ -86,6 +86,8 @@ std::set<classad::Name> Demand::visible_names(const classad::ClassAd& ad) const 
                                 attr::kAccountingGroup,
                                 attr::kConcurrencyLimits,
                                 attr::kJobUniverse,
+                                attr::kAllowedExecuteDuration,
+                                attr::kAllowedJobDuration,
                                 kLastFailedMachine,
                                 attr::kLastCheckpointPlatform,
                                 attr::kRestoreFailedOn};

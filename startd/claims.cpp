@@ -28,6 +28,7 @@ void Claims::match(const pb::Match& match, Now now) {
   answer.set_match(match.id());
   answer.set_slot(match.slot());
   auto demand = classad::decode(match.demand_ad());
+  if (match.count() == 0 && !match.displaced().empty()) return clear_room(match, now);
   if (match.count() == 0) {
     dismiss_successors([&](const Successor& successor) {
       const auto named = [&](ClaimId id) { return claims_.at(id).slot->name == match.slot(); };

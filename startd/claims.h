@@ -192,6 +192,7 @@ class Claims {
   bool is_wanted_back(const Claim& claim) const;
   void make_room_for_owner(Now now);
 
+  void clear_room(const pb::Match& match, Now now);
   void displace(const pb::Match& match, classad::ClassAd demand, Now now);
   bool may_succeed(const Successor& successor, Now now) const;
   void review_successors(Now now);

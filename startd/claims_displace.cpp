@@ -7,6 +7,28 @@
 #include "startd/claims.h"
 
 namespace gleaner::startd {
+namespace {
+
+// Whatever the negotiator's cause, no job makes way for one that the machine ranks lower.
+bool must_yield(const classad::ClassAd& slot, const classad::ClassAd& job, const classad::ClassAd& newcomer,
+                pb::Match::Cause cause) {
+  const double ours = classad::rank(slot, job);
+  const double theirs = classad::rank(slot, newcomer);
+  return cause == pb::Match::PRIORITY ? theirs >= ours : theirs > ours;
+}
+
+}  // namespace
+
+// The negotiator keeps others out meanwhile, so there is no successor.
+void Claims::clear_room(const pb::Match& match, Now now) {
+  const bool reserved = match.cause() == pb::Match::RESERVATION;
+  for (auto& [id, claim] : claims_) {
+    if (std::ranges::count(match.displaced(), claim.slot->name) == 0) continue;
+    if (!reserved && claim.job.get_int(job::attr::kJobUniverse) != static_cast<int>(job::Universe::standard)) continue;
+    remove_job(claim, Haste::quick, reserved ? "The room is reserved for other users" : "A larger job needs the room",
+               now);
+  }
+}
 
 void Claims::displace(const pb::Match& match, classad::ClassAd demand, Now now) {
   const auto ban = displacing_bans_.find(match.demand());
@@ -35,9 +57,8 @@ bool Claims::may_succeed(const Successor& successor, Now now) const {
   for (const ClaimId id : successor.displaced) {
     const Claim& claim = claims_.at(id);
     if (claim.tenancy && claim.tenancy->will_not_die(now.boot)) return false;
-    const classad::ClassAd& ad = claim.slot->ad;
     const bool staying = claim.tenancy && !claim.tenancy->leaving();
-    if (staying && !(classad::rank(ad, successor.demand) > classad::rank(ad, claim.job))) return false;
+    if (staying && !must_yield(claim.slot->ad, claim.job, successor.demand, successor.match.cause())) return false;
     coming.push_back(&claim.slot->free);
   }
   return !drain_ && slots_.would_lend(*successor.from, coming, successor.demand);

@@ -122,7 +122,11 @@ void Claims::give_up_on(Claim& claim) {
 }
 
 std::optional<Tenancy::Notice> Claims::notice_for(const Claim& claim, Now now) const {
-  if (successor_of(claim.id)) return Tenancy::Notice{"The workstation prefers another job, by its RANK expression"};
+  if (const Successor* successor = successor_of(claim.id)) {
+    return Tenancy::Notice{successor->match.cause() == pb::Match::PRIORITY
+                               ? "A user with a better priority needs the slot"
+                               : "The workstation prefers another job, by its RANK expression"};
+  }
   if (!drain_ || claim.fills_drain) return std::nullopt;
   // No job need leave before the last one must.
   Duration grace = drain_->haste == Haste::peaceful ? Duration::max() : Duration();

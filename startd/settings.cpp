@@ -18,7 +18,8 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
     TRY_ASSIGN(*amount, config.integer(knob));
     if (*amount < 0) return config.problem(knob, "it can't be less than 0");
   }
-  settings.job_attributes = {attr::kGlobalJobId, attr::kJobUniverse};
+  settings.job_attributes = {attr::kGlobalJobId, attr::kJobUniverse, attr::kAllowedExecuteDuration,
+                             attr::kAllowedJobDuration};
   for (const std::string& name : config.list("STARTD_JOB_ATTRS")) {
     if (classad::is_valid_name(name)) settings.job_attributes.emplace_back(name);
   }
