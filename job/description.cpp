@@ -59,6 +59,7 @@ Description::Description(const Submission& submission, const config::Config& con
   predefine("IsWindows", "false");
   predefine("CondorVersion", condor_version_line());
   predefine("CondorPlatform", condor_platform_line());
+  for (const auto& [name, value] : submission.macros) predefine(name, value);
 }
 
 Status Description::assign(std::string_view name, std::string_view value, const config::Place& place) {
