@@ -53,7 +53,6 @@ class Demand {
   const std::map<std::uint64_t, Shape>& shapes() const { return shapes_; }
 
   std::string name_of(const Shape& shape) const;  // Of its Demand ad.
-  using Change = wire::AdUpdate;
   std::vector<wire::AdUpdate> take_changes();
 
  private:

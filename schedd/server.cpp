@@ -60,9 +60,7 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
       publisher_(daemon.loop(), daemon.credentials(), collector,
                  {.connected =
                       [this] {
-                        pb::ToCollector message;
-                        message.mutable_subscribe()->add_types(pb::AD_TYPE_NEGOTIATOR);
-                        publisher_.send(std::move(message));
+                        publisher_.send(dispatcher_.subscribe());
                         // A collector that has just started lacks workstations, so these jobs stay idle.
                         failed_restores_.clear();
                       },
@@ -221,14 +219,8 @@ void Server::take_workstations(const pb::AdBatch& batch) {
 
 void Server::collector_said(const pb::FromCollector& message) {
   if (message.has_ads()) return take_workstations(message.ads());
-  for (const pb::AdChange& change : message.changes().changes()) {
-    const auto ad = wire::decode_ad(change.attributes());
-    const auto names = ad ? ad->get_string("SignificantAttributes") : std::nullopt;
-    if (!names) continue;
-    enter();
-    const std::vector<std::string> listed = split(*names);
-    queue_.demand().set_significant({listed.begin(), listed.end()});
-  }
+  enter();
+  dispatcher_.hear(message.changes());
 }
 
 void Server::after_durable(uid_t user, wire::Callback callback) {
@@ -241,13 +233,7 @@ void Server::turn() {
   dispatcher_.advance();
   for (const std::string& warning : dispatcher_.take_warnings()) log::warning("{}", printable(warning));
   // A match is only advice, so matching need not wait for the disk.
-  for (Demand::Change& change : queue_.demand().take_changes()) {
-    if (change.ad) {
-      publisher_.publish(pb::AD_TYPE_DEMAND, change.name, std::move(*change.ad));
-    } else {
-      publisher_.withdraw(pb::AD_TYPE_DEMAND, change.name);
-    }
-  }
+  publisher_.update(dispatcher_.take_ads());
   for (pb::Answer& answer : std::exchange(context_.outbox.answers, {})) {
     pb::ToCollector message;
     *message.mutable_answer() = std::move(answer);
