@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "classad/classad.h"
@@ -35,6 +36,15 @@ inline std::int64_t node_count(const classad::ClassAd& job) {
 
 inline std::int64_t node_number(const classad::ClassAd& job) {
   return is_parallel(job) ? job.get_int(attr::kNode).value_or(0) : 0;
+}
+
+inline std::string with_node_number(std::string_view text, int node) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(kNodeMark)) != std::string_view::npos;
+       text.remove_prefix(at + kNodeMark.size())) {
+    result.append(text.substr(0, at)).append(std::to_string(node));
+  }
+  return result.append(text);
 }
 
 inline bool differs_by_node(std::string_view text) { return text.find(kNodeMark) != std::string_view::npos; }

@@ -46,6 +46,7 @@ Explanations explain_waiting(const View& view, std::span<Policy* const> policies
         reasons.push_back(std::move(reason));
     };
     for (std::string& reason : said) add(std::move(reason));
+    if (!demand->shortfall.empty()) add(demand->shortfall);
     for (const std::string& name : demand->vetoed_at) {
       const auto slot = view.slots.find(name);
       if (slot == view.slots.end()) continue;

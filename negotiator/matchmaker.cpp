@@ -137,7 +137,7 @@ void Matchmaker::remove_demand(const std::string& name) {
   for (const MatchId id : demand.flights) flights_.at(id).demand = nullptr;
   for (const Slot* slot : contests_.promised_to(name)) count_promise(*slot, false);
   recalls_.forget(demand);
-  for (auto* index : {&waiting_demands_, &changed_demands_, &timed_demands_}) index->erase(&demand);
+  for (auto* index : {&waiting_demands_, &waiting_gangs_, &changed_demands_, &timed_demands_}) index->erase(&demand);
   demands_.erase(found);
 }
 
@@ -146,6 +146,9 @@ void Matchmaker::demand_changed(Demand& demand, bool reshaped) {
   if (demand.unmatched_jobs() <= 0) {
     if (waiting_demands_.erase(&demand) != 0) recalls_.something_changed();
     changed_demands_.erase(&demand);
+    waiting_gangs_.erase(&demand);
+  } else if (demand.nodes() > 1) {  // How many slots it needs at once may have changed.
+    for (auto* index : {&waiting_demands_, &changed_demands_, &waiting_gangs_}) index->insert(&demand);
   } else if (waiting_demands_.insert(&demand).second || reshaped) {
     changed_demands_.insert(&demand);
     recalls_.something_changed();
@@ -179,6 +182,11 @@ Pass Matchmaker::negotiate(Now now) {
   Referee referee(view(now), shares_, all_policies);
   retry_vetoed_if_relented(referee.view(), all_policies);
   const std::vector<Slot*> changed(changed_slots_.begin(), changed_slots_.end());
+  for (Demand* demand : waiting_gangs_) {
+    // One more slot may be all that it lacked, so it is tried against the others again.
+    const auto suits = [demand](const Slot* slot) { return classad::matches(demand->ad(), slot->ad()); };
+    if (std::ranges::any_of(changed, suits)) changed_demands_.insert(demand);
+  }
   std::vector<Slot*> all;
   if (!changed_demands_.empty()) all.assign(open_slots_.begin(), open_slots_.end());
   std::vector<Bid> bids;

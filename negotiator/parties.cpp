@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "classad/match.h"
-#include "job/attributes.h"
+#include "job/parallel.h"
 
 namespace gleaner::negotiator {
 namespace {
@@ -199,6 +199,7 @@ bool Demand::apply(AdChange change) {
   priority_ = ad_.get_int(attr::kJobPrio).value_or(0);
   queued_at_ = ad_.get_int(kOldestQDate).value_or(0);
   idle_jobs_ = std::clamp<std::int64_t>(ad_.get_int(kIdleJobs).value_or(0), 0, kMaxIdleJobs);
+  nodes_ = job::node_count(ad_);
   if (only_the_line_moved) return false;
   submitter_ = job::submitter_of(ad_);
   const auto reads_slot = [this](const Name& name) {

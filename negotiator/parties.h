@@ -145,10 +145,14 @@ class Demand {
   std::int64_t queued_at() const { return queued_at_; }
   std::int64_t idle_jobs() const { return idle_jobs_; }
   std::int64_t unmatched_jobs() const { return idle_jobs_ - held_jobs; }
+  // Each node of a parallel job counts as a job. It gets slots for all of them at once, or for all that it still lacks.
+  std::int64_t nodes() const { return nodes_; }
+  std::int64_t nodes_at_once() const { return unmatched_jobs() > 0 ? (unmatched_jobs() - 1) % nodes_ + 1 : nodes_; }
 
   std::int64_t held_jobs = 0;
   std::int64_t promises = 0;      // Its jobs that are charged for while others make way for them.
   bool tried_displacing = false;  // Anywhere: only slots that have changed since are worth another try.
+  std::string shortfall;  // Why a policy last kept its parallel job from slots enough, though not from the first.
   std::set<MatchId> flights;
   std::map<std::string, Refusal> refusals;  // By slot.
   std::set<std::string> vetoed_at;          // Slots that suit it, and that a policy has refused it.
@@ -159,7 +163,7 @@ class Demand {
   Dependencies dependencies_;
   std::string user_, submitter_;
   std::optional<job::Charge> fixed_charge_;
-  std::int64_t priority_ = 0, queued_at_ = 0, idle_jobs_ = 0;
+  std::int64_t priority_ = 0, queued_at_ = 0, idle_jobs_ = 0, nodes_ = 1;
 };
 
 }  // namespace gleaner::negotiator

@@ -1,5 +1,7 @@
 #include "negotiator/round.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -43,6 +45,10 @@ class Player {
       if (!line.candidates) {
         line.candidates.emplace();
         for (Slot* slot : bid.slots) consider(*bid.demand, *slot, *line.candidates, bid.reasons);
+      }
+      if (bid.demand->nodes_at_once() > 1) {
+        if (serve_gang(*bid.demand, *line.candidates)) return true;
+        continue;
       }
       Slot* best = best_for(*bid.demand, *line.candidates);
       if (best == nullptr) continue;
@@ -101,12 +107,35 @@ class Player {
     return nullptr;
   }
 
+  // All of a parallel job's nodes get a slot, or none does. So two such jobs never hold half the pool each.
+  bool serve_gang(Demand& demand, std::priority_queue<Candidate>& candidates) {
+    const std::int64_t wanted = demand.nodes_at_once();
+    std::vector<Award> granted;
+    demand.shortfall.clear();
+    for (Slot* best = nullptr; std::ssize(granted) < wanted && (best = best_for(demand, candidates)) != nullptr;) {
+      granted.push_back(grant(demand, *best));
+    }
+    if (std::ssize(granted) == wanted) {
+      for (Award& each : granted) record(std::move(each));
+      return true;
+    }
+    const auto& slots = referee_.view().slots;
+    const auto vetoed = demand.vetoed_at.empty() ? slots.end() : slots.find(*demand.vetoed_at.begin());
+    if (const auto reason =
+            granted.empty() || vetoed == slots.end() ? std::nullopt : referee_.veto(demand, vetoed->second)) {
+      demand.shortfall =
+          fmt::format("Only {} of its {} nodes could start. With those: {}", granted.size(), wanted, *reason);
+    }
+    for (const Award& each : granted) referee_.take_back(each);
+    return false;
+  }
+
   // If the machine prefers another waiting job to this one, gives that job its own best slot.
   bool serve_favourite(Slot& slot, const Demand& demand) {
     Bid* favourite = nullptr;
     double highest = classad::rank(slot.ad(), demand.ad());
     for (Bid& bid : bids_) {
-      if (bid.demand->unmatched_jobs() <= 0) continue;
+      if (bid.demand->unmatched_jobs() <= 0 || bid.demand->nodes_at_once() > 1) continue;
       const double rank = classad::rank(slot.ad(), bid.demand->ad());
       const bool wins_tie = favourite != nullptr && rank == highest && goes_before(*bid.demand, *favourite->demand);
       if (!(rank > highest || wins_tie) || judge(*bid.demand, slot) != &Reasons::suitable) continue;
@@ -125,13 +154,17 @@ class Player {
     return true;
   }
 
-  void award(Demand& demand, Slot& slot) {
+  void award(Demand& demand, Slot& slot) { record(grant(demand, slot)); }
+
+  Award grant(Demand& demand, Slot& slot) {
     // A request that is random may not fit twice. The startd then refuses it.
-    const Portion portion = slot.portion_for(demand.ad()).value_or(Portion{.claims = 1});
-    Award granted = referee_.grant(demand, slot, portion);
-    const auto [place, is_new] = award_of_.try_emplace({&slot, &demand}, round_.awards.size());
+    return referee_.grant(demand, slot, slot.portion_for(demand.ad()).value_or(Portion{.claims = 1}));
+  }
+
+  void record(Award granted) {
+    const auto [place, is_new] = award_of_.try_emplace({granted.slot, granted.demand}, round_.awards.size());
     if (!is_new && round_.awards[place->second].charge == granted.charge)
-      return round_.awards[place->second].portion.add(portion);
+      return round_.awards[place->second].portion.add(granted.portion);
     place->second = round_.awards.size();
     round_.awards.push_back(std::move(granted));
   }

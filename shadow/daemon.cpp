@@ -125,13 +125,14 @@ class Shadow {
   void grant(pb::Grant& message) {
     const job::ClaimId claim{message.claim()};
     const job::RunId run = wire::from_wire(message.run());
-    grants_.grant(claim, run, std::make_shared<Run>(run, std::move(*message.mutable_job_ad()), places_));
+    grants_.grant(claim, run, std::make_shared<Run>(run, std::move(*message.mutable_job_ad()), places_),
+                  message.node());
     starters_.granted(claim);
   }
 
   void settle(pb::Settle message) {
     const job::RunId id = wire::from_wire(message.run());
-    std::shared_ptr<Run> run = grants_.end(id);
+    std::shared_ptr<Run> run = grants_.end(id, message.node());
     if (!run && !message.job_ad().empty())
       run = std::make_shared<Run>(id, std::move(*message.mutable_job_ad()), places_);
     workers_.run(queue_of(id.job), [this, run = std::move(run), message = std::move(message)]() -> wire::Callback {
@@ -144,6 +145,7 @@ class Shadow {
       pb::FromShadow reply;
       pb::Settled& settled = *reply.mutable_settled();
       *settled.mutable_run() = message.run();
+      settled.set_node(message.node());
       if (!outcome) {
         settled.set_problem(one_line(outcome.error()));
         settled.set_error_number(outcome.error().code);

@@ -22,24 +22,30 @@ std::optional<std::string> Grants::key_of(job::ClaimId claim) const {
   return found == keys_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Grants::grant(job::ClaimId claim, const job::RunId& id, std::shared_ptr<Run> run) {
-  Grant& granted = grants_.try_emplace(id, Grant{.run = std::move(run)}).first->second;
-  if (std::ranges::count(granted.claims, claim) == 0) granted.claims.push_back(claim);
+void Grants::grant(job::ClaimId claim, const job::RunId& id, std::shared_ptr<Run> run, std::uint32_t node) {
+  Grant& granted = grants_[id];
+  granted.nodes.try_emplace(node, std::move(run));
+  granted.claims[claim] = node;
   for (auto other = grants_.lower_bound({id.job, 0}); other != grants_.end() && other->first.job == id.job; ++other) {
     if (other->first.number < id.number) other->second.superseded = true;
     if (other->first.number > id.number) granted.superseded = true;
   }
 }
 
-std::shared_ptr<Run> Grants::end(const job::RunId& id) {
-  auto ended = grants_.extract(id);
-  return ended ? std::move(ended.mapped().run) : nullptr;
+std::shared_ptr<Run> Grants::end(const job::RunId& id, std::uint32_t node) {
+  const auto found = grants_.find(id);
+  if (found == grants_.end()) return nullptr;
+  auto ended = found->second.nodes.extract(node);
+  std::erase_if(found->second.claims, [node](const auto& claim) { return claim.second == node; });
+  if (found->second.nodes.empty()) grants_.erase(found);
+  return ended ? std::move(ended.mapped()) : nullptr;
 }
 
 std::shared_ptr<Run> Grants::find(job::ClaimId claim, const job::RunId& id) const {
   const auto found = grants_.find(id);
   if (found == grants_.end() || found->second.superseded || !keys_.contains(claim)) return nullptr;
-  return std::ranges::count(found->second.claims, claim) != 0 ? found->second.run : nullptr;
+  const auto node = found->second.claims.find(claim);
+  return node != found->second.claims.end() ? found->second.nodes.at(node->second) : nullptr;
 }
 
 bool Grants::attach(const job::RunId& id, std::uint64_t caller, std::uint64_t link) {

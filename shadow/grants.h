@@ -20,10 +20,10 @@ class Grants {
   void set_key(job::ClaimId claim, const std::string& key);
   std::optional<std::string> key_of(job::ClaimId claim) const;
 
-  // A run that is already granted keeps its first `run`, and gains the claim.
-  void grant(job::ClaimId claim, const job::RunId& id, std::shared_ptr<Run> run);
-  // Forgets the run, and gives it back if it was known.
-  std::shared_ptr<Run> end(const job::RunId& id);
+  // Each node of a parallel run has a Run of its own. One that is already granted keeps its first, and gains the claim.
+  void grant(job::ClaimId claim, const job::RunId& id, std::shared_ptr<Run> run, std::uint32_t node = 0);
+  // Forgets that node of the run, and gives it back if it was known.
+  std::shared_ptr<Run> end(const job::RunId& id, std::uint32_t node = 0);
 
   // Null unless the claim is live and the run is its to serve.
   std::shared_ptr<Run> find(job::ClaimId claim, const job::RunId& id) const;
@@ -37,8 +37,8 @@ class Grants {
     std::uint64_t link;
   };
   struct Grant {
-    std::shared_ptr<Run> run;
-    std::vector<job::ClaimId> claims;
+    std::map<std::uint32_t, std::shared_ptr<Run>> nodes;
+    std::map<job::ClaimId, std::uint32_t> claims;  // With the node that each serves.
     std::vector<Caller> callers;
     bool superseded = false;
   };

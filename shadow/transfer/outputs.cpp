@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "job/attributes.h"
 #include "job/file_lists.h"
+#include "job/parallel.h"
 #include "shadow/transfer/staging.h"
 
 namespace gleaner::shadow {
@@ -119,7 +120,8 @@ Result<const OutputStager::Site*> OutputStager::site_of(std::uint32_t index) {
   if (!site.device && is_event_log(site.target)) return unwritable(path, EEXIST, "it is the job's event log");
 
   const std::string tag = to_hex(sha256(places_.spool + job_.get_string(job::attr::kGlobalJobId).value_or("")));
-  const std::string name = fmt::format("{}{}-{}-{}", kStagedPrefix, run_.text(), tag.substr(0, 12), index);
+  std::string name = fmt::format("{}{}-{}-{}", kStagedPrefix, run_.text(), tag.substr(0, 12), index);
+  if (const std::int64_t node = job::node_number(job_); node != 0) name += fmt::format("-node{}", node);
   site.staged = join_path(parent_of(site.target), name);
   // Inside a folder, which may be a mount or in a folder that is not ours; unless it came after staging began.
   if (folder && !look_at(site.staged)) site.staged = join_path(site.target, name);
