@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "config/lines.h"
 #include "master/pool_dir.h"
 #include "master/supervisor.h"
 #include "wire/identity.h"
@@ -155,7 +156,7 @@ Status submit_glideins(const Choices& choices) {
   std::string settings;
   if (choices.contains("config")) {
     TRY_ASSIGN(settings, read_file(choices.at("config"), 65536));
-    if (settings.starts_with("\xEF\xBB\xBF")) settings.erase(0, 3);
+    TRY_ASSIGN(settings, config::decode_text(settings, choices.at("config")));
     if (const auto parsed = config::Config::from_text(settings); !parsed) {
       return Diagnostic{parsed.error().cause, parsed.error().remedy, choices.at("config"), parsed.error().line};
     }

@@ -59,6 +59,7 @@ Status Server::start() {
   TRY(recall_schedds());
   TRY(admin_.start());
   TRY(owner_.start());
+  TRY(idle_shutdown_.configure());
   tick();
   daemon_.serve([this](wire::StreamPtr stream) { accept_local(std::move(stream)); });
   daemon_.on_reconfigure([this] { reconfigure(); });
@@ -97,6 +98,7 @@ void Server::reconfigure() {
   auto settings = owner_.read_settings();
   const Status probing = settings ? start_probes() : settings.error();
   if (!probing) return log::error("keeping the old policy: {}", one_line(probing.error()));
+  if (const Status timed = idle_shutdown_.configure(); !timed) log::error("{}", one_line(timed.error()));
   adopt(std::move(*settings));
 }
 
@@ -206,6 +208,7 @@ void Server::flush() {
   owner_.note_work();
   for (Action& action : claims_.take_actions()) std::visit([this](auto& each) { perform(each); }, action);
   presence_.set_working(!claims_.empty());
+  idle_shutdown_.set_working(!claims_.empty());
   publish_.request();
   if (!stopping_ || claims_.any_running()) return;
   if (claims_.empty()) daemon_.loop().stop();

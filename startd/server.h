@@ -8,6 +8,7 @@
 #include "startd/admin_service.h"
 #include "startd/claims.h"
 #include "startd/cron.h"
+#include "startd/idle_shutdown.h"
 #include "startd/owner_service.h"
 #include "startd/presence/presence.h"
 #include "startd/starter/starter.h"
@@ -72,6 +73,7 @@ class Server {
   wire::Publisher publisher_;
   OwnerService owner_;
   AdminService admin_;
+  IdleShutdown idle_shutdown_{daemon_};
   std::map<std::string, Schedd> schedds_;
   std::map<ClaimId, std::unique_ptr<Starter>> starters_;
   std::vector<std::future<void>> retiring_;
