@@ -11,6 +11,7 @@
   TOOL(kTailTool) \
   TOOL(kHistoryTool) \
   TOOL(kStatusTool) \
+  TOOL(kWebTool) \
   TOOL(kRemoveTool) \
   TOOL(kHoldTool) \
   TOOL(kReleaseTool) \

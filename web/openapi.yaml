@@ -61,6 +61,7 @@ paths:
         - {$ref: "#/components/parameters/Cluster"}
         - {$ref: "#/components/parameters/Offset"}
         - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Dags"}
         - {name: state, in: query, description: States with commas between, schema: {type: string}}
         - {name: machine, in: query, description: Only jobs that run on this machine, schema: {type: string}}
         - {name: dag, in: query, description: Only the nodes of the DAG with this cluster id, schema: {type: integer}}
@@ -90,6 +91,7 @@ paths:
         - {$ref: "#/components/parameters/Cluster"}
         - {$ref: "#/components/parameters/Offset"}
         - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Dags"}
       responses:
         "200":
           description: The page
@@ -144,7 +146,9 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1048576, default: 65536}}
       responses:
         "200":
-          description: The bytes as they are. There are none if the job has yet to write any
+          description: >
+            The bytes as they are. There are none if the job has yet to write any. While a job is starting or ending,
+            the answer may be 409
           headers:
             Gleaner-Next-Offset: {required: true, description: The offset to go on from, schema: {type: integer}}
           content: {text/plain: {}}
@@ -205,8 +209,8 @@ paths:
       summary: Sums over this submit host's recorded runs
       parameters:
         - {name: by, in: query, schema: {enum: [user, group, machine, day], default: user}}
-        - {name: since, in: query, schema: {type: integer, minimum: 0}}
-        - {name: until, in: query, schema: {type: integer, minimum: 0}}
+        - {name: since, in: query, description: The default is 30 days before `until`, schema: {type: integer, minimum: 0}}
+        - {name: until, in: query, description: The default is now, schema: {type: integer, minimum: 0}}
       responses:
         "200": {description: The sums, content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
         default: {$ref: "#/components/responses/Problem"}
@@ -225,7 +229,7 @@ paths:
         `ready` comes first, and again whenever the server loses or regains a daemon: read afresh what you show.
         `jobs` and `machines` tell what has changed, each at most four times a second.
         The data of each is JSON, as ReadyEvent, JobsEvent and MachinesEvent describe.
-        The stream ends when its token does.
+        `ping` comes every 15 seconds. The stream ends when its token does.
       parameters:
         - {$ref: "#/components/parameters/Owner"}
         - {$ref: "#/components/parameters/Cluster"}
@@ -248,6 +252,7 @@ components:
     JobOrCluster: {name: id, in: path, required: true, description: "As in 12.3, or 12", schema: {type: string}}
     Owner: {name: owner, in: query, description: Only this user's jobs, schema: {type: string}}
     Cluster: {name: cluster, in: query, description: Only this cluster's jobs, schema: {type: integer, minimum: 1}}
+    Dags: {name: dags, in: query, description: Only jobs that manage DAGs, schema: {type: boolean, default: false}}
     Offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
   requestBodies:
@@ -380,14 +385,20 @@ components:
         attributes: {type: object, additionalProperties: {type: string}, description: Its ad's expressions}
     Run:
       type: object
-      required: [machine, start, end, outcome, cpu_seconds, checkpoints]
+      required: [machine, machines, start, end, outcome, reason, from_checkpoint, kept_until, checkpoints, suspensions]
       properties:
-        machine: {type: string}
+        machine: {type: string, description: The first of `machines`}
+        machines: {type: array, items: {type: string}, description: A parallel job has several}
         start: {type: integer}
         end: {type: [integer, "null"]}
-        outcome: {type: string, description: "running, or how it ended: completed, checkpointed, evicted and so on"}
-        cpu_seconds: {type: [number, "null"]}
-        checkpoints: {type: array, items: {type: integer}, description: The times of those that are known}
+        outcome: {enum: [running, exited, evicted, lost, failed, held, removed]}
+        reason: {type: [string, "null"]}
+        from_checkpoint: {type: boolean}
+        kept_until: {type: integer, description: The work from its start to here was saved or finished}
+        checkpoints: {type: array, items: {type: integer}, description: Their times. A long list is thinned}
+        suspensions:
+          type: array
+          items: {type: object, required: [time, seconds], properties: {time: {type: integer}, seconds: {type: integer}}}
     LogEvent:
       type: object
       required: [time, code, kind, text]
@@ -446,21 +457,26 @@ components:
         more: {type: boolean, description: Whether there are more than the 10,000 given}
     Dag:
       type: object
-      required: [nodes, edges]
+      required: [nodes, joins, edges]
       properties:
         nodes:
           type: array
           items:
             type: object
-            required: [name, state, cluster, retries]
+            required: [name, state, details, cluster, retries, is_subdag]
             properties:
               name: {type: string}
               state: {enum: [waiting, ready, pre, submitted, running, held, post, done, failed, futile]}
               cluster: {type: [integer, "null"], description: Of its latest jobs}
+              details: {type: [string, "null"], description: Why it failed}
               retries: {type: integer}
+              is_subdag: {type: boolean, description: Whether its job manages another DAG}
+        joins:
+          type: integer
+          description: Points, numbered after the nodes, in which the edges from many parents to many children meet
         edges:
           type: array
-          description: "[parent, child], as indexes into `nodes`"
+          description: "[parent, child], as the numbers of nodes and joins, from 0"
           items: {type: array, items: {type: integer}, minItems: 2, maxItems: 2}
 
     Machine:
@@ -524,18 +540,19 @@ components:
               jobs_running: {type: number}
     Usage:
       type: object
-      required: [rows]
+      required: [since, until, rows]
       properties:
+        since: {type: integer}
+        until: {type: integer}
         rows:
           type: array
           items:
             type: object
-            required: [key, runs, core_seconds, cpu_seconds, gpu_seconds, lost_core_seconds]
+            required: [key, core_seconds, kept_core_seconds, lost_core_seconds, gpu_seconds]
             properties:
               key: {type: string, description: "The user, group, machine or day (2026-01-31)"}
-              runs: {type: integer}
               core_seconds: {type: number, description: Cores held times the time}
-              cpu_seconds: {type: number}
+              kept_core_seconds: {type: number, description: Of work that was finished or checkpointed}
               gpu_seconds: {type: number}
               lost_core_seconds: {type: number, description: Of work that had to be done again}
     Shares:
