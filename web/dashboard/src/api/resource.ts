@@ -22,7 +22,7 @@ interface Options<T> {
 }
 
 const SHORTEST_REST_MS = 400;
-const RETRY_MS = 5_000;
+const RETRY_MS = 2_000;
 // So that a costly answer, such as a huge DAG, takes at most a fifth of the server's and the browser's time.
 const REST_PER_WORK = 4;
 
@@ -54,7 +54,7 @@ export function useResource<T>(path: string, options: Options<T> = {}): Resource
       setResource((earlier) => ({ ...earlier, ...outcome }));
 
       const status = outcome.error?.status;
-      const mayPass = status !== undefined && (status === 0 || status === 429 || status >= 500);
+      const mayPass = status !== undefined && ([0, 409, 429].includes(status) || status >= 500);
       if (mayPass || everySeconds) repeat = setTimeout(refresh, mayPass ? RETRY_MS : 1000 * (everySeconds ?? 0));
       const rested = () => {
         busy = false;

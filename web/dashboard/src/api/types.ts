@@ -59,10 +59,15 @@ export interface Waiting {
 
 export interface Run {
   machine: string;
+  machines: string[];
   start: number;
   end: number | null;
-  outcome: string;
+  outcome: "running" | "exited" | "evicted" | "lost" | "failed" | "held" | "removed";
+  reason: string | null;
+  from_checkpoint: boolean;
+  kept_until: number;
   checkpoints: number[];
+  suspensions: { time: number; seconds: number }[];
 }
 
 export interface LogEvent {
@@ -100,12 +105,16 @@ export interface DagNode {
   state: NodeState;
   cluster: number | null;
   retries: number;
+  details: string | null;
+  is_subdag: boolean;
 }
 
 export type Edge = [parent: number, child: number];
 
 export interface Dag {
   nodes: DagNode[];
+  /** Points, numbered after the nodes, where the edges from many parents to many children meet. */
+  joins: number;
   edges: Edge[];
 }
 
@@ -151,9 +160,8 @@ export interface Activity {
 export interface Usage {
   rows: {
     key: string;
-    runs: number;
     core_seconds: number;
-    cpu_seconds: number;
+    kept_core_seconds: number;
     gpu_seconds: number;
     lost_core_seconds: number;
   }[];

@@ -21,24 +21,42 @@ const MOST_ABREAST = 16;
 const MOST_CROSSINGS = 600;
 const BANDS = 10;
 
-/** For each node, the length of the longest path to it. */
-function depthsOf({ nodes, edges }: Dag): number[] {
-  const children = nodes.map((): number[] => []);
-  const parentsLeft = nodes.map(() => 0);
-  const depths = nodes.map(() => 0);
+/** For each node, the number of nodes before it on the longest path to it. */
+function depthsOf({ nodes, joins, edges }: Dag): number[] {
+  const children = Array.from({ length: nodes.length + joins }, (): number[] => []);
+  const parentsLeft = children.map(() => 0);
+  const depths = children.map(() => 0);
   for (const [parent, child] of edges) {
     children[parent]?.push(child);
     parentsLeft[child] = (parentsLeft[child] ?? 0) + 1;
   }
-  const reached = [...nodes.keys()].filter((node) => parentsLeft[node] === 0);
+  const reached = [...children.keys()].filter((point) => parentsLeft[point] === 0);
   for (const parent of reached) {
     for (const child of children[parent] ?? []) {
-      depths[child] = Math.max(depths[child] ?? 0, (depths[parent] ?? 0) + 1);
+      depths[child] = Math.max(depths[child] ?? 0, (depths[parent] ?? 0) + (child < nodes.length ? 1 : 0));
       parentsLeft[child] = (parentsLeft[child] ?? 0) - 1;
       if (parentsLeft[child] === 0) reached.push(child);
     }
   }
   return depths;
+}
+
+/** The DAG's edges between the boxes that its nodes are in, through any joins, with repeats. */
+function* edgesBetween<T>({ edges, joins }: Dag, boxOf: T[]): Generator<[T, T]> {
+  const intoJoin = Array.from({ length: joins }, (): number[] => []);
+  for (const [parent, child] of edges) intoJoin[child - boxOf.length]?.push(parent);
+  const known = new Map<number, T[]>();
+  function boxesBefore(point: number): T[] {
+    const own = boxOf[point];
+    if (own) return [own];
+    const boxes = known.get(point) ?? [...new Set(intoJoin[point - boxOf.length]?.flatMap(boxesBefore))];
+    known.set(point, boxes);
+    return boxes;
+  }
+  for (const [parent, child] of edges) {
+    const to = boxOf[child];
+    if (to) for (const from of boxesBefore(parent)) yield [from, to];
+  }
 }
 
 interface Place {
@@ -68,9 +86,8 @@ function gather(dag: Dag, by: Folded["by"], placeOf: (name: string, node: number
 
   const edges = new Map<number, Edge>();
   let crossings = 0;
-  for (const [parent, child] of dag.edges) {
-    const [from, to] = [boxOf[parent], boxOf[child]];
-    if (!from || !to || from === to || edges.has(from.index * MOST_BOXES + to.index)) continue;
+  for (const [from, to] of edgesBetween(dag, boxOf)) {
+    if (from === to || edges.has(from.index * MOST_BOXES + to.index)) continue;
     edges.set(from.index * MOST_BOXES + to.index, [from.index, to.index]);
     crossings += to.column - from.column;
     if (crossings > MOST_CROSSINGS) return null;

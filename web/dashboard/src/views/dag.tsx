@@ -25,13 +25,25 @@ const FOLDINGS: Record<Folded["by"], string> = {
 };
 
 const COLUMNS: Column<DagNode>[] = [
-  { title: "Node", kind: "wide", cell: ({ name }) => name },
+  {
+    title: "Node",
+    kind: "wide",
+    cell: ({ name, details }) => (
+      <>
+        {name}{" "}
+        <span class="muted" title={details ?? undefined}>
+          {details}
+        </span>
+      </>
+    ),
+  },
   { title: "State", cell: ({ state }) => <Badge look={NODE_LOOKS[state]} /> },
   { title: "Retries", kind: "figure extra", cell: ({ retries }) => retries || "–" },
   {
     title: "Job",
     kind: "figure",
-    cell: ({ cluster }) => (cluster ? <a href={href("jobs", `${cluster}.0`)}>{cluster}.0</a> : "–"),
+    cell: ({ cluster, is_subdag }) =>
+      cluster ? <a href={is_subdag ? href("dags", cluster) : href("jobs", `${cluster}.0`)}>{cluster}.0</a> : "–",
   },
 ];
 

@@ -3,10 +3,10 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { asRefusal, jobPath, request } from "../api/client";
 import { useResource } from "../api/resource";
 import type { Files, Job, Problem } from "../api/types";
-import { bytes, moment, number } from "../model/format";
+import { bytes, capitalised, moment, number } from "../model/format";
 import { Icon } from "../parts/icon";
 import { type Column, Table } from "../parts/layout";
-import { Empty, Loaded, Trouble } from "../parts/notices";
+import { Empty, Loaded, Sentence, Trouble } from "../parts/notices";
 import { withQuery } from "../route";
 
 const TAIL_BYTES = 128 * 1024;
@@ -42,6 +42,12 @@ export function Output({ job, stream }: { job: Job; stream: "stdout" | "stderr" 
     everySeconds: isRunning ? 2 : undefined,
     version: job.since + job.state,
   });
+  if (tail.error?.status === 404)
+    return (
+      <Empty icon="prompt" title={capitalised(tail.error.problem.cause)}>
+        {tail.error.problem.remedy && <Sentence text={tail.error.problem.remedy} />}
+      </Empty>
+    );
   return (
     <Loaded from={tail}>
       {({ text, size }) =>

@@ -4,7 +4,7 @@ import type { JobDetail } from "../api/types";
 import { count, duration, moment } from "../model/format";
 import { shortName } from "../model/rooms";
 import { JOB_LOOKS } from "../model/states";
-import { storyOf, timelineOf } from "../model/timeline";
+import { LOST_WORK, storyOf, timelineOf } from "../model/timeline";
 import { clock } from "../page";
 import { Icon } from "../parts/icon";
 import { href } from "../route";
@@ -18,7 +18,7 @@ export function Lanes({ detail }: { detail: JobDetail }) {
   const part = (seconds: number) => `${(100 * seconds) / (end - start)}%`;
   const x = (time: number) => part(Math.max(start, Math.min(time, end)) - start);
   const y = (lane: number) => `${(lane + 0.5) * LANE_PX}px`;
-  const looks = [JOB_LOOKS.running, JOB_LOOKS.idle, JOB_LOOKS.suspended, JOB_LOOKS.held];
+  const looks = [JOB_LOOKS.running, JOB_LOOKS.idle, JOB_LOOKS.suspended, JOB_LOOKS.held, LOST_WORK];
   const summary = [
     count(detail.runs.length, "run"),
     count(moves.length, "move"),
@@ -100,10 +100,13 @@ export function Story({ detail }: { detail: JobDetail }) {
         </button>
       )}
       <ol class="story">
-        {[...steps.entries()].slice(untold).map(([index, { time, look }]) => (
+        {[...steps.entries()].slice(untold).map(([index, { time, look, note }]) => (
           <li key={index} class={look.tone}>
             <Icon name={look.icon} />
-            <span>{look.label}</span>
+            <p>
+              <span>{look.label}</span>
+              {note && <small>{note}</small>}
+            </p>
             <time>{moment(time)}</time>
           </li>
         ))}

@@ -48,7 +48,7 @@ function Daily({ rows }: Usage) {
     return {
       times: days.map(({ time }) => time),
       layers: [
-        layer(`Core ${unit.name} kept`, "work", (row) => Math.max(0, row.core_seconds - row.lost_core_seconds)),
+        layer(`Core ${unit.name} of work`, "work", (row) => Math.max(0, row.core_seconds - row.lost_core_seconds)),
         layer("Lost to evictions", "owner", (row) => row.lost_core_seconds),
       ],
     };
@@ -64,9 +64,8 @@ function Ranking({ rows, by }: Usage & { by: string }) {
     { title: capitalised(by), kind: "name", cell: ({ key }) => key || "None" },
     { title: `Core ${unit.name}`, kind: "figure", cell: (row) => number(row.core_seconds / unit.seconds) },
     { title: "", kind: "wide", cell: (row) => <Meter value={row.core_seconds / most} /> },
-    { title: "Runs", kind: "figure extra", cell: ({ runs }) => number(runs) },
     { title: `GPU ${unit.name}`, kind: "figure extra", cell: (row) => number(row.gpu_seconds / unit.seconds) },
-    { title: "CPU used", kind: "figure extra", cell: (row) => percent(row.cpu_seconds, row.core_seconds) },
+    { title: "Kept", kind: "figure extra", cell: (row) => percent(row.kept_core_seconds, row.core_seconds) },
     { title: "Lost", kind: "figure extra", cell: (row) => percent(row.lost_core_seconds, row.core_seconds) },
   ];
   return (
@@ -87,7 +86,7 @@ export function UsageView({ query }: { query: URLSearchParams }) {
   const activity = useActivity(Number(seconds));
   const daily = useUsage("day");
   const ranking = useUsage(by);
-  const noRuns = <Empty icon="chart" title="No run has ended in this time" />;
+  const noRuns = <Empty icon="chart" title="Nothing has run in this time" />;
   const grouping = (
     <Choice
       label="Sum by"
