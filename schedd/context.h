@@ -39,6 +39,7 @@ struct Outbox {
   std::vector<std::pair<std::string, pb::ToWorkstation>> echoes;
   std::vector<pb::Answer> answers;
   std::vector<job::JobId> failed_restores;  // To be judged against the pool's workstations.
+  std::vector<job::JobId> recalls;          // Jobs or clusters to look up in the history, for the gates.
 
   pb::ToShadow& to_shadow(uid_t user) { return shadows.emplace_back(user, pb::ToShadow()).second; }
   pb::ToWorkstation& to_workstation(const std::string& host) {

@@ -256,6 +256,7 @@ void Queue::discard_spool(const Job& job) {
 void Queue::drop(Job& job) {
   Cluster& cluster = *job.cluster;
   const JobId id = job.id;
+  gates_.observe(job, true);
   step_out_of_line(job);
   wake_at(job, 0);
   count(job, -1);

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "schedd/demand.h"
+#include "schedd/gates.h"
 #include "schedd/policy.h"
 #include "schedd/selection.h"
 #include "schedd/submission.h"
@@ -45,6 +46,7 @@ class Queue {
   const Totals& totals() const { return totals_; }
   const std::map<std::string, Totals>& totals_by_owner() const { return totals_by_owner_; }
   Demand& demand() { return demand_; }
+  Gates& gates() { return gates_; }
   // The next job for the submit host itself to run.
   Job* next_local() { return local_line_.empty() ? nullptr : &jobs_.at(*local_line_.begin()); }
 
@@ -94,6 +96,7 @@ class Queue {
   void remove_orphaned_nodes();
   void follow_wall_clock();
   void want_review(Job& job);
+  void review_woken();
   void review(Job& job);
   void enforce(Job& job, const Verdict& verdict);
   void line_up(Job& job);
@@ -108,6 +111,7 @@ class Queue {
   Totals totals_;
   std::map<std::string, Totals> totals_by_owner_;
   Demand demand_;
+  Gates gates_{*this, context_};
   std::set<JobId> local_line_;
   std::int32_t last_cluster_ = 0;
   std::uint64_t last_event_ = 0;

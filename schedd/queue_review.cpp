@@ -28,6 +28,12 @@ void Queue::want_review(Job& job) {
   if (!job.dormant && !std::exchange(job.unreviewed, true)) unreviewed_.push_back(job.id);
 }
 
+void Queue::review_woken() {
+  for (const JobId id : gates_.take_woken()) {
+    if (Job* job = find(id)) want_review(*job);
+  }
+}
+
 void Queue::review_all() {
   for (auto& [id, job] : jobs_) want_review(job);
 }
@@ -46,6 +52,7 @@ void Queue::follow_wall_clock() {
 void Queue::review() {
   const classad::FixedTime fixed(context_.now.wall);
   follow_wall_clock();
+  review_woken();
   for (auto due = wakeups_.begin(); due != wakeups_.end() && due->first <= context_.now.wall; ++due) {
     want_review(jobs_.at(due->second));
   }
@@ -61,7 +68,9 @@ void Queue::review() {
     if (job == nullptr) continue;
     job->unreviewed = false;
     review(*job);
+    review_woken();
   }
+  if (!has_backlog()) gates_.forget_unwatched();
   if (!removed_dags_.empty()) remove_orphaned_nodes();
 }
 
@@ -89,6 +98,7 @@ void Queue::review(Job& job) {
   const UnixTime next_try = context_.now.wall + 1 + static_cast<UnixTime>(wakeups_.size() / kTimedJobsPerSecond);
   step_out_of_line(job);
   wake_at(job, 0);
+  gates_.observe(job);
   if (job.settling()) return;
   if (job.status == JobStatus::removed || job.status == JobStatus::completed) {
     if (job.run) return;
@@ -100,7 +110,8 @@ void Queue::review(Job& job) {
   const Verdict verdict = periodic_verdict(job, context_.settings, context_.now.wall);
   if (verdict.kind != Verdict::Kind::none) return enforce(job, verdict);
   if (verdict.timed) wake_at(job, next_try);
-  if (job.status == JobStatus::idle && !job.run) line_up(job);
+  if (job.run || job.status == JobStatus::completed || !gates_.lets_through(job)) return;
+  if (job.status == JobStatus::idle) line_up(job);
 }
 
 void Queue::enforce(Job& job, const Verdict& verdict) {

@@ -8,6 +8,7 @@
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "job/avoidance.h"
+#include "job/dependencies.h"
 #include "tools/listing.h"
 #include "tools/mismatch.h"
 
@@ -170,6 +171,9 @@ std::optional<Diagnostic> explain_state(const ClassAd& job, UnixTime now) {
       return Diagnostic{"has been removed"};
     case JobStatus::idle:
       break;
+  }
+  if (const auto awaited = job.get_string(attr::kWaitingFor)) {
+    return Diagnostic{"is idle because it waits for " + printable(*awaited)};
   }
   if (const UnixTime start = number_of(job, attr::kDeferralTime); start > now) {
     return Diagnostic{fmt::format("is idle because it is deferred until {}, which is {} from now",
