@@ -243,11 +243,23 @@ void Server::turn() {
     if (failed_restores_.empty()) ask_for_workstations();
     failed_restores_.insert(id);
   }
+  if (!context_.outbox.recalls.empty()) {
+    courier_.after_commit([this, watched = std::exchange(context_.outbox.recalls, {})] {
+      recalls_.add(watched);
+      recall_timer_.after(0s, [this] { recall(); });
+    });
+  }
   courier_.end_turn();
   if (const auto deadline = dispatcher_.next_deadline()) deadline_.at(*deadline, [this] { enter(); });
   if (!summary_timer_.pending() && published_totals_ != queue_.totals_by_owner()) {
     summary_timer_.after(kSummaryDelay, [this] { publish_summary(); });
   }
+}
+
+void Server::recall() {
+  const Status read = recalls_.proceed(reader_, queue_.gates(), enter());
+  if (!read) log::error("cannot read the history, for jobs that depend on others: {}", one_line(read.error()));
+  if (recalls_.pending()) recall_timer_.after(read ? 0s : 10s, [this] { recall(); });
 }
 
 void Server::committed(const Status& status, Transaction transaction) {

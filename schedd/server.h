@@ -9,6 +9,7 @@
 #include "schedd/committer.h"
 #include "schedd/courier.h"
 #include "schedd/followers.h"
+#include "schedd/recalls.h"
 #include "schedd/shadows.h"
 #include "wire/daemon.h"
 #include "wire/publisher.h"
@@ -63,6 +64,7 @@ class Server {
   void reconfigure();
 
   void turn();
+  void recall();
   void committed(const Status& status, Transaction transaction);
   void publish_summary();
 
@@ -84,6 +86,9 @@ class Server {
   // The jobs that wait for the collector's list of workstations that can checkpoint, and that list so far.
   std::set<JobId> failed_restores_;
   std::vector<classad::ClassAd> listed_workstations_;
+
+  Recalls recalls_;
+  wire::Timer recall_timer_{daemon_.loop()};
 
   wire::Soon turn_;
   wire::Timer deadline_, summary_timer_;

@@ -54,6 +54,8 @@ Status ToolSession::check_rights(const pb::ToSchedd& request) const {
 Status ToolSession::handle(const pb::ToSchedd& request) {
   if (request.has_query()) return list(request.query());
   if (request.has_peek()) return peek(request.peek());
+  if (request.has_runs()) return report_use(UseReport::of_runs(request.runs()));
+  if (request.has_use()) return report_use(UseReport::of_use(request.use()));
   if (request.has_follow()) return follow();
   if (const Status& health = server_.health(); !health) {
     return Diagnostic{
@@ -84,6 +86,12 @@ void ToolSession::proceed() {
   }
   if (listing_) return list_more();
   if (action_) return act_more();
+  if (report_) {
+    const Status reported = report_more();
+    if (reported) return;
+    report_.reset();
+    return refuse(reported.error());
+  }
   if (std::exchange(answered_, false)) link_.resume();
 }
 
@@ -146,6 +154,38 @@ void ToolSession::list_more() {
   listing_.reset();
   if (!may_be_ahead) return answer(reply);
   answer_when_durable(std::move(reply));
+}
+
+Status ToolSession::report_use(Result<UseReport> report) {
+  TRY(report);
+  report_.emplace(std::move(*report));
+  proceed_.request();
+  return {};
+}
+
+Status ToolSession::report_more() {
+  if (report_waits_) return {};
+  const Context& context = server_.enter();
+  if (!report_->has_read_queue()) {
+    TRY_ASSIGN(const bool read, report_->read_queue(server_.queue(), context));
+    report_waits_ = read && server_.health();
+    if (report_waits_) {
+      when_durable([](ToolSession& self) {
+        self.report_waits_ = false;
+        self.proceed_.request();
+      });
+    }
+  } else {
+    TRY_ASSIGN(const auto reply, report_->read_ledger(server_.history(), context));
+    if (reply && (reply->has_runs() || reply->use().last())) {
+      report_.reset();
+      answer(*reply);
+    } else if (reply) {
+      link_.send(*reply, request_id_);
+    }
+  }
+  proceed_.request();
+  return {};
 }
 
 Status ToolSession::peek(const pb::PeekJob& request) {

@@ -5,6 +5,7 @@
 
 #include "schedd/actions.h"
 #include "schedd/listing.h"
+#include "schedd/use_report.h"
 #include "wire/link.h"
 
 namespace gleaner::schedd {
@@ -28,6 +29,8 @@ class ToolSession : public std::enable_shared_from_this<ToolSession> {
   void proceed();
   void list_more();
   void act_more();
+  Status report_use(Result<UseReport> report);
+  Status report_more();
   Status follow();
   Status peek(const pb::PeekJob& request);
   // Runs `step` once what the tool could learn from it would survive a crash, unless the tool has gone by then.
@@ -42,6 +45,8 @@ class ToolSession : public std::enable_shared_from_this<ToolSession> {
   Submission submission_;
   std::optional<Listing> listing_;
   std::optional<Action> action_;
+  std::optional<UseReport> report_;
+  bool report_waits_ = false;  // For a commit.
   std::uint64_t request_id_ = 0;
   bool answered_ = false;
   bool missed_changes_ = false;
