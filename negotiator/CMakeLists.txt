@@ -1,1 +1,1 @@
-gleaner_library(negotiator LINK gleaner_wire)
+gleaner_library(negotiator LINK gleaner_job gleaner_wire)
