@@ -1,0 +1,1 @@
+gleaner_library(dagman LINK gleaner_config gleaner_job gleaner_wire)
