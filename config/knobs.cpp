@@ -111,8 +111,14 @@ constexpr Knob kKnobs[] = {
     {"MAX_JOBS_SUBMITTED", "5000000", "The most jobs that the queue holds."},
     {"MAX_JOBS_PER_SUBMISSION", "2000000", "The most jobs that one `condor_submit` may queue."},
     {"MAX_LOCAL_JOBS_RUNNING", "200", "The most local and scheduler universe jobs that run at once."},
-    {"MAX_HISTORY_JOBS", "1000000", "How many finished jobs `condor_history` remembers."},
+    {"MAX_HISTORY_JOBS", "1000000", "How many finished jobs `condor_history` remembers, and how many [runs](usage.md#what-is-stored) are kept in detail."},
     {"MAIL", "/usr/bin/mail", "The program that sends a job's `notification`."},
+
+    // Torque's commands.
+    {"TORQUE_QUEUE_*", "", "The machines of the [queue](torque.md#queues-and-properties) with that name: a list of names, or an expression."},
+    {"TORQUE_PROPERTY_*", "", "The same for a node property."},
+    {"TORQUE_DEFAULT_QUEUE", "batch", "The queue of a job that names none. Unless it is defined, it has every machine."},
+    {"TORQUE_KEEP_COMPLETED", "300", "Seconds for which `qstat` shows a job that has ended."},
 
     // Workflows.
     {"DAGMAN_MAX_JOBS_SUBMITTED", "0", "The most nodes of one [DAG](dagman.md) in the queue at once, or 0 for no limit."},

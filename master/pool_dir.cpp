@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
@@ -195,7 +196,8 @@ Result<std::string> programs_for(const std::optional<Account>& user, const std::
   TRY(make_dirs(dir));
   TRY_ASSIGN(const std::vector<std::string> names, list_dir(own));
   for (const std::string& name : names) {
-    const bool ours = name.starts_with("gleaner") || name.starts_with("condor_") || name.starts_with("classad_");
+    const bool ours = name.starts_with("gleaner") || name.starts_with("condor_") || name.starts_with("classad_") ||
+                      std::ranges::count(split("pbsnodes qdel qhold qnodes qrls qstat qsub tracejob"), name) > 0;
     if (ours) TRY(bring_program(join_path(own, name), join_path(dir, name)));
   }
   return dir;

@@ -41,20 +41,11 @@ Result<int> dispatch(std::span<const std::string> argv) {
   return run_tool(*tool, {argv.begin() + 2, argv.end()});
 }
 
-int exit_status(const Result<int>& outcome) {
-  if (!outcome) report(outcome.error());
-  if (const Status written = finish_output(); !written) {
-    report(written.error());
-    return 1;
-  }
-  return outcome ? *outcome : 1;
-}
-
 }  // namespace
 }  // namespace gleaner::tools
 
 int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   const std::vector<std::string> words(argv, argv + argc);
-  return gleaner::tools::exit_status(gleaner::tools::dispatch(words));
+  return gleaner::tools::conclude(gleaner::tools::dispatch(words));
 }

@@ -59,6 +59,15 @@ void report(const Diagnostic& diagnostic, std::string_view severity) {
   write_error(render(placed, severity) + "\n");
 }
 
+int conclude(const Result<int>& outcome) {
+  if (!outcome) report(outcome.error());
+  if (const Status written = finish_output(); !written) {
+    report(written.error());
+    return 1;
+  }
+  return outcome ? *outcome : 1;
+}
+
 void name_reports(std::string_view program) { streams().program = program; }
 
 std::size_t terminal_width() {

@@ -32,6 +32,8 @@ void print_error(fmt::format_string<Args...> format, Args&&... args) {
 void report(const Diagnostic& diagnostic, std::string_view severity = "error");
 inline void warn(const Diagnostic& diagnostic) { report(diagnostic, "warning"); }
 void name_reports(std::string_view program);
+// Reports a failure, flushes, and gives the program's exit status.
+int conclude(const Result<int>& outcome);
 
 // The width of the terminal on standard output, or 0 if that is no terminal.
 std::size_t terminal_width();

@@ -7,6 +7,7 @@
 #include "job/arguments.h"
 #include "job/attributes.h"
 #include "job/log_follower.h"
+#include "tools/literal_text.h"
 #include "tools/submit_sink.h"
 #include "tools/tool.h"
 #include "wire/convert.h"
@@ -34,21 +35,12 @@ void catch_signals() {
   }
 }
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
-std::string without_macros(std::string text) { return replace_all(std::move(text), "$", "$(DOLLAR)"); }
-
 // The command's arguments go straight into the ad, where no character of theirs means anything.
 class CommandSink : public QueueSink {
  public:
   CommandSink(config::Config config, const std::vector<std::string>& command)
       : QueueSink(std::move(config), {}),
-        arguments_(replace_all(job::encode_words({command.begin() + 1, command.end()}), "$$(", "$$(DOLLARDOLLAR)(")) {}
+        arguments_(without_substitutions(job::encode_words({command.begin() + 1, command.end()}))) {}
 
   Status add_cluster(std::int32_t cluster, const classad::ClassAd& ad) override {
     classad::ClassAd with_arguments = ad;

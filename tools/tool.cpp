@@ -166,7 +166,9 @@ Result<std::optional<std::int64_t>> Arguments::number(std::string_view name, std
 
 std::string_view Tool::short_name() const { return name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name; }
 
-std::string Tool::command() const { return (name.starts_with(kPrefix) ? "" : "gleaner ") + std::string(name); }
+std::string Tool::command() const {
+  return (stands_alone || name.starts_with(kPrefix) ? "" : "gleaner ") + std::string(name);
+}
 
 Result<Arguments> parse_arguments(const Tool& tool, std::span<const std::string> words) {
   return Parser(tool, words).parse();

@@ -60,6 +60,7 @@ struct Tool {
   Result<int> (*run)(const Arguments&) = nullptr;
   // The first operand and all after it are a command and its arguments, as they are after `--` in any tool.
   bool operands_are_a_command = false;
+  bool stands_alone = false;  // It runs under its bare name, and is no command of `gleaner`.
 
   std::string_view short_name() const;  // "q"
   std::string command() const;          // "condor_q", or "gleaner run".
