@@ -1,56 +1,48 @@
 #include "negotiator/contests.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 
+#include "base/amounts.h"
+#include "base/text.h"
 #include "classad/match.h"
 #include "job/attributes.h"
+#include "negotiator/layout.h"
 
 namespace gleaner::negotiator {
 namespace {
 
 struct Challenge {
-  std::tuple<double, Standing, std::int64_t, double, std::size_t> order;  // The lowest goes first.
+  std::tuple<double, Standing, std::int64_t, double, Fragility, std::size_t> order;  // The lowest goes first.
   Award award;
 };
 
-// Whose jobs the demand's may push out, with the first to go first: the least favoured, and of those the newest.
+// Whose jobs the demand's may push out, with the first to go first: the least favoured, of those the kind that
+// loses least, and then the newest.
 std::vector<Slot*> outranked_by(const Demand& demand, const std::set<Slot*>& contestable) {
   std::vector<Slot*> slots;
   for (Slot* slot : contestable) {
     if (classad::rank(slot->ad(), demand.ad()) > slot->rank_to_beat()) slots.push_back(slot);
   }
   std::ranges::sort(slots, {}, [](const Slot* slot) {
-    return std::tuple(*slot->rank_to_beat(), ~slot->ad().get_int("JobStart").value_or(0),
+    return std::tuple(*slot->rank_to_beat(), fragility_of(slot->ad()), ~slot->ad().get_int("JobStart").value_or(0),
                       std::string_view(slot->name()));
   });
   return slots;
 }
 
-// None if no number of them would do.
-std::vector<Slot*> fewest_to_displace(const Demand& demand, const Slot& whole, const std::vector<Slot*>& outranked) {
-  std::vector<Slot*> chosen;
-  do {
-    if (chosen.size() == outranked.size()) return {};
-    chosen.push_back(outranked[chosen.size()]);
-  } while (!whole.would_suit(demand.ad(), chosen));
-  for (std::size_t spare = chosen.size() - 1; spare-- > 0;) {
-    std::vector<Slot*> fewer = chosen;
-    fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(spare));
-    if (whole.would_suit(demand.ad(), fewer)) chosen = std::move(fewer);
-  }
-  return chosen;
-}
-
 std::optional<Challenge> challenge(Demand& demand, Slot& whole, const std::set<Slot*>& contestable, const View& view) {
-  const auto refusal = demand.refusals.find(whole.name());
-  if (whole.held() || (refusal != demand.refusals.end() && refusal->second.until > view.now.boot)) return std::nullopt;
+  if (!may_contest(demand, whole, view.now.boot)) return std::nullopt;
   std::vector<Slot*> displaced = fewest_to_displace(demand, whole, outranked_by(demand, contestable));
   if (displaced.empty()) return std::nullopt;
   const double liking = classad::rank(demand.ad(), whole.ad());
+  Fragility fragility = Fragility::standard;
+  for (const Slot* piece : displaced) fragility = std::max(fragility, fragility_of(piece->ad()));
   return Challenge{{-classad::rank(displaced[0]->ad(), demand.ad()), view.shares.standing(demand.submitter()),
-                    ~demand.priority(), std::isnan(liking) ? 0 : -liking, displaced.size()},
+                    ~demand.priority(), std::isnan(liking) ? 0 : -liking, fragility, displaced.size()},
                    {&whole, &demand, {.claims = 1}, std::move(displaced)}};
 }
 
@@ -60,6 +52,25 @@ void unlist(std::map<std::string, std::set<Slot*>>& index, const std::string& ke
 }
 
 }  // namespace
+
+std::vector<Slot*> fewest_to_displace(const Demand& demand, const Slot& whole, const std::vector<Slot*>& in_order) {
+  std::vector<Slot*> chosen;
+  do {
+    if (chosen.size() == in_order.size()) return {};
+    chosen.push_back(in_order[chosen.size()]);
+  } while (!whole.would_suit(demand.ad(), chosen));
+  for (std::size_t spare = chosen.size() - 1; spare-- > 0;) {
+    std::vector<Slot*> fewer = chosen;
+    fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(spare));
+    if (whole.would_suit(demand.ad(), fewer)) chosen = std::move(fewer);
+  }
+  return chosen;
+}
+
+bool may_contest(const Demand& demand, const Slot& whole, Time now) {
+  const auto refusal = demand.refusals.find(whole.name());
+  return !whole.held() && (refusal == demand.refusals.end() || refusal->second.until <= now);
+}
 
 void Contests::forget(Slot& slot) {
   unlist(contestable_, slot.whole_name(), slot);
@@ -99,7 +110,7 @@ std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
       challenges.push_back(std::move(*made));
   };
   for (Demand* demand : waiting) {
-    if (unpromised_jobs(*demand) <= 0) {
+    if (unpromised_jobs(*demand) <= 0 || demand->nodes() > 1) {
       demand->tried_displacing = false;
     } else if (std::exchange(demand->tried_displacing, true)) {
       for (const std::string& name : changed_wholes) try_at(*demand, name);
@@ -119,6 +130,23 @@ std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
     awards.push_back(std::move(award));
   }
   return awards;
+}
+
+void Contests::explain(const Demand& demand, const View& view, std::vector<std::string>& reasons) const {
+  std::map<std::string, std::int64_t> retirement;  // Seconds, by whole slot.
+  for (const Slot* promised : promised_to(demand.name())) {
+    const Machine* machine = view.layout.find(promised->whole_name());
+    if (machine == nullptr || !promised->awaited()) continue;
+    std::int64_t& left = retirement[promised->whole_name()];
+    for (const Slot* piece : machine->claimed) {
+      if (piece->awaited()) left = std::max(left, piece->ad().get_int("RetirementTimeRemaining").value_or(0));
+    }
+  }
+  if (retirement.empty()) return;
+  const auto& [whole, seconds] = *std::ranges::min_element(retirement, {}, [](auto& each) { return each.second; });
+  const std::int64_t minutes = (std::min<std::int64_t>(seconds, INT32_MAX) + 59) / 60;
+  reasons.push_back(fmt::format("Jobs on {} are making way for it{}.", printable(whole),
+                                minutes == 0 ? "" : ", after up to " + time_in_words(60 * minutes) + " of retirement"));
 }
 
 std::vector<const Slot*> Contests::take_needless(const std::unordered_map<std::string, Demand>& demands) {

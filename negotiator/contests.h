@@ -13,7 +13,12 @@
 
 namespace gleaner::negotiator {
 
-class Contests {
+// Those to displace, out of pieces that are in the order that they should go. None if no number of them would do.
+std::vector<Slot*> fewest_to_displace(const Demand& demand, const Slot& whole, const std::vector<Slot*>& in_order);
+// Not while a match for the slot is on its way, or soon after it refused the demand.
+bool may_contest(const Demand& demand, const Slot& whole, Time now);
+
+class Contests : public Policy {
  public:
   // Call the first before a slot's ad changes or goes, and the second after it has changed.
   void forget(Slot& slot);
@@ -26,6 +31,8 @@ class Contests {
   std::set<Slot*> promised_to(const std::string& demand) const;
   // Slots promised to more jobs than a demand has left. Each is given once.
   std::vector<const Slot*> take_needless(const std::unordered_map<std::string, Demand>& demands);
+  // Of promises made for any cause.
+  void explain(const Demand& demand, const View& view, std::vector<std::string>& reasons) const override;
 
  private:
   std::int64_t unpromised_jobs(const Demand& demand) const;

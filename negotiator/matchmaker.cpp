@@ -8,9 +8,6 @@
 namespace gleaner::negotiator {
 namespace {
 
-// About a hundred times what judging a pair costs, so that ticks take a hundredth of a core.
-constexpr Duration kTickPerPair = 100us;
-
 // Bare names count too, though most turn out to be the machine's own.
 std::vector<classad::Name> read_by(const classad::Expr& rank) {
   return classad::references(rank, classad::ClassAd()).target;
@@ -19,11 +16,17 @@ std::vector<classad::Name> read_by(const classad::Expr& rank) {
 }  // namespace
 
 void Matchmaker::configure(Settings settings) {
-  count_significant(read_by(ranks_.pre_job), -1);
-  count_significant(read_by(ranks_.post_job), -1);
+  const auto count_all = [this](int sign) {
+    const Preemption::Rules& rules = preemption_.rules();
+    for (const classad::Expr& each : {ranks_.pre_job, ranks_.post_job, rules.requirements, rules.rank}) {
+      count_significant(read_by(each), sign);
+    }
+  };
+  count_all(-1);
   ranks_ = std::move(settings.ranks);
-  count_significant(read_by(ranks_.pre_job), 1);
-  count_significant(read_by(ranks_.post_job), 1);
+  preemption_.configure(std::move(settings.preemption), ranks_.may_displace);
+  count_all(1);
+  held_room_.configure(settings.hold_room_after, ranks_.may_displace);
   shares_.configure(std::move(settings.sharing));
   limits_.configure(std::move(settings.ceilings));
   reconsider_all();
@@ -33,6 +36,7 @@ void Matchmaker::start_over(std::uint64_t first_id, Time now) {
   while (!slots_.empty()) remove_slot(std::string(slots_.begin()->first));
   while (!demands_.empty()) remove_demand(std::string(demands_.begin()->first));
   holdings_.all_hosts_went(now);
+  reservations_.start_over(now);
   next_id_ = first_id;
 }
 
@@ -60,7 +64,9 @@ void Matchmaker::change_slot(const std::string& name, AdChange change) {
   const bool piece_is_as_it_was = !change.whole && slot.whole_name() != name && !slot.choosy();
   shares_.add_pool_cores(-slot.lent_cores());
   contests_.forget(slot);
+  layout_.forget(slot);
   slot.apply(std::move(change));
+  layout_.learn(slot);
   contests_.learn(slot);
   shares_.add_pool_cores(slot.lent_cores());
   count_promise(slot, true);
@@ -80,6 +86,7 @@ void Matchmaker::remove_slot(const std::string& name) {
   recalls_.whole_slot_changed(slot.whole_name());
   count_significant(slot.dependencies().target, -1);
   contests_.forget(slot);
+  layout_.remove(slot);
   for (auto* index : {&open_slots_, &changed_slots_, &timed_slots_}) index->erase(&slot);
   slots_.erase(found);
 }
@@ -177,6 +184,7 @@ Pass Matchmaker::negotiate(Now now) {
   const classad::FixedTime clock(now.wall);
   act_on_timers(now.boot);
   holdings_.advance(now.boot, shares_);
+  layout_.advance(now.boot);
   if (shares_.advance(now)) recalls_.something_changed();
   const std::vector<Policy*> all_policies = policies();
   Referee referee(view(now), shares_, all_policies);
@@ -206,13 +214,7 @@ Pass Matchmaker::negotiate(Now now) {
   changed_slots_ = decltype(changed_slots_)();  // Unlike clear(), this doesn't cost as much as the set ever held.
   changed_demands_ = decltype(changed_demands_)();
   for (const Award& award : round.awards) pass.matches.push_back(launch(award, now.boot));
-  const std::unordered_set<Demand*> nobody;
-  for (const Award& award : contests_.play(ranks_.may_displace ? waiting_demands_ : nobody, slots_, referee)) {
-    pass.matches.push_back(launch(award, now.boot));
-  }
-  for (const Slot* slot : contests_.take_needless(demands_)) {
-    pass.matches.push_back({.slot = slot->name(), .demand = slot->promised_to()});
-  }
+  make_room(referee, pass.matches);
 
   const std::uint64_t use = shares_.relief() + holdings_.version();
   if (std::exchange(reviewed_use_, use) != use || !pass.matches.empty() || referee.has_vetoed())
@@ -226,9 +228,29 @@ Pass Matchmaker::negotiate(Now now) {
   timed_slots_.merge(round.timed_slots);
   timed_demands_.merge(round.timed_demands);
   if (!next_tick_ && (!timed_slots_.empty() || !timed_demands_.empty())) {
-    next_tick_ = now.boot + std::clamp<Duration>(kTickPerPair * round.pairs_judged, kShortestTick, kLongestTick);
+    next_tick_ = now.boot + pause_after(round.pairs_judged);
   }
   return pass;
+}
+
+// For the jobs that the round found no free slot.
+void Matchmaker::make_room(Referee& referee, std::vector<Match>& matches) {
+  const Time now = referee.view().now.boot;
+  const std::unordered_set<Demand*> nobody;
+  for (const Award& award : contests_.play(ranks_.may_displace ? waiting_demands_ : nobody, slots_, referee)) {
+    matches.push_back(launch(award, now));
+  }
+  for (const Award& award : preemption_.play(referee)) {
+    matches.emplace_back(launch(award, now)).cause = pb::Match::PRIORITY;
+  }
+  for (const Slot* slot : contests_.take_needless(demands_)) {
+    matches.push_back({.slot = slot->name(), .demand = slot->promised_to()});
+  }
+  held_room_.review(referee, layout_);
+  reservations_.clear_room(referee.view(), layout_);
+  for (auto& [whole, pieces, cause] : layout_.take_evictions()) {
+    matches.push_back({.slot = whole, .displaced = std::move(pieces), .cause = cause});
+  }
 }
 
 void Matchmaker::act_on_timers(Time now) {

@@ -11,7 +11,10 @@
 
 #include "negotiator/contests.h"
 #include "negotiator/explanations.h"
+#include "negotiator/held_room.h"
+#include "negotiator/preemption.h"
 #include "negotiator/recalls.h"
+#include "negotiator/reservations.h"
 #include "negotiator/settings.h"
 
 namespace gleaner::negotiator {
@@ -20,16 +23,14 @@ inline constexpr Duration kAnswerDeadline = 30s;
 // The wait before repeating a refused pair doubles each time, between these two.
 inline constexpr Duration kFirstRetry = 100ms;
 inline constexpr Duration kLongestRetry = 60s;
-// How often verdicts that depend on the clock are renewed. The more of them there are, the longer.
-inline constexpr Duration kShortestTick = 1s;
-inline constexpr Duration kLongestTick = 60s;
 inline constexpr std::size_t kMaxSignificantPerSlot = 256;
 
 struct Match {
   MatchId id{};
   std::string slot, demand;
-  std::int64_t count = 0;  // With none, the demand no longer needs the slot that it was promised.
+  std::int64_t count = 0;  // With none, the displaced just leave, or the demand no longer needs the slot.
   std::vector<std::string> displaced;
+  pb::Match::Cause cause = pb::Match::RANK;
 };
 
 struct Unmatched {
@@ -86,6 +87,7 @@ class Matchmaker {
   // Call reconsider_all() after changing an account.
   Shares& shares() { return shares_; }
   Holdings& holdings() { return holdings_; }
+  Reservations& reservations() { return reservations_; }
 
  private:
   struct Flight {
@@ -107,14 +109,15 @@ class Matchmaker {
     job::Charge charge;
   };
 
-  std::vector<Policy*> policies() { return {&limits_}; }
-  View view(Now now) const { return {slots_, demands_, waiting_demands_, holdings_, shares_, now}; }
+  std::vector<Policy*> policies() { return {&limits_, &reservations_, &held_room_, &contests_, &preemption_}; }
+  View view(Now now) const { return {slots_, demands_, waiting_demands_, layout_, holdings_, shares_, now}; }
   void retry_vetoed_if_relented(const View& view, std::span<Policy* const> policies);
   void count_promise(const Slot& slot, bool present);
   void count_significant(const std::vector<classad::Name>& names, int sign);
   void slot_changed(Slot& slot);
   void demand_changed(Demand& demand, bool reshaped);
 
+  void make_room(Referee& referee, std::vector<Match>& matches);
   Match launch(const Award& award, Time now);
   void release_slot(Flight& flight);
   void settle(MatchId id);
@@ -128,6 +131,10 @@ class Matchmaker {
   Limits limits_;
   Recalls recalls_;
   Contests contests_;
+  Layout layout_;
+  Preemption preemption_;
+  HeldRoom held_room_;
+  Reservations reservations_;
   std::unordered_map<std::string, Slot> slots_;
   std::unordered_map<std::string, Demand> demands_;
   std::unordered_set<Slot*> open_slots_, changed_slots_, timed_slots_;

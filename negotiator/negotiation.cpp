@@ -111,6 +111,7 @@ std::optional<Negotiation::Step> Negotiation::negotiate(Now now) {
     out.set_slot(match.slot);
     out.set_demand(match.demand);
     out.set_count(static_cast<std::uint32_t>(match.count));
+    out.set_cause(match.cause);
     for (const std::string& name : match.displaced) out.add_displaced(name);
   }
   return step;

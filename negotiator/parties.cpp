@@ -91,7 +91,8 @@ void Slot::apply(AdChange change) {
   cores_ = std::clamp<std::int64_t>(ad.get_int(attr::kCpus).value_or(1), 0, kMaxCores);
   resources_.clear();
   read_contest(dynamic);
-  if (unclaimed_ || (!dynamic && !partitionable_ && ad.get_string(attr::kState) == "Claimed")) read_resources();
+  if (unclaimed_ || (!dynamic && !partitionable_ && (!user_.empty() || ad.get_string(attr::kState) == "Claimed")))
+    read_resources();
   make_offer();
 }
 
@@ -145,7 +146,7 @@ bool Slot::would_suit(const ClassAd& job, std::span<const Slot* const> vacated) 
   if (resources_.empty()) return false;
   ClassAd trial = offer_;
   for (const Resource& resource : resources_) {
-    std::int64_t amount = resource.free;
+    std::int64_t amount = resource.advertised;
     for (const Slot* piece : vacated) {
       if (piece != this)
         amount += std::clamp<std::int64_t>(piece->ad().get_int(resource.name).value_or(0), 0, kMaxAmount);

@@ -56,6 +56,11 @@ struct Portion {
 
 class Slot {
  public:
+  struct Resource {
+    classad::Name name, request;
+    std::int64_t advertised = 0, free = 0;
+  };
+
   explicit Slot(std::string name) : name_(std::move(name)) {}
 
   void apply(AdChange change);
@@ -87,6 +92,10 @@ class Slot {
   // Whether it and the job would suit each other once these slots, which are pieces of it or itself, were free.
   bool would_suit(const classad::ClassAd& job, std::span<const Slot* const> vacated) const;
 
+  bool partitionable() const { return partitionable_; }
+  // Cores come first, and then memory. A piece has none, nor has a slot while its owner has it.
+  std::span<const Resource> resources() const { return resources_; }
+  static double wanted_of(const Resource& resource, const classad::ClassAd& job, const classad::ClassAd& slot);
   // What one job would take, if it fits.
   std::optional<Portion> portion_for(const classad::ClassAd& job) const;
   void hold(const Portion& portion);
@@ -97,12 +106,6 @@ class Slot {
   std::set<MatchId> flights;
 
  private:
-  struct Resource {
-    classad::Name name, request;
-    std::int64_t advertised = 0, free = 0;
-  };
-
-  static double wanted_of(const Resource& resource, const classad::ClassAd& job, const classad::ClassAd& slot);
   void read_contest(bool dynamic);
   void read_resources();
   void make_offer();

@@ -1,5 +1,7 @@
 #include "negotiator/policy.h"
 
+#include <algorithm>
+
 namespace gleaner::negotiator {
 
 std::optional<std::string> Referee::veto(Demand& demand, const Slot& slot) {
@@ -11,6 +13,10 @@ std::optional<std::string> Referee::veto(Demand& demand, const Slot& slot) {
     return reason;
   }
   return std::nullopt;
+}
+
+bool Referee::favours(const Demand& demand, const Slot& slot) const {
+  return std::ranges::any_of(policies_, [&](const Policy* policy) { return policy->favours(demand, slot); });
 }
 
 Award Referee::grant(Demand& demand, Slot& slot, const Portion& portion) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "negotiator/holdings.h"
+#include "negotiator/layout.h"
 #include "negotiator/parties.h"
 #include "negotiator/shares.h"
 
@@ -27,6 +28,7 @@ struct View {
   const std::unordered_map<std::string, Slot>& slots;
   const std::unordered_map<std::string, Demand>& demands;
   const std::unordered_set<Demand*>& waiting;
+  const Layout& layout;
   const Holdings& holdings;
   const Shares& shares;
   Now now;
@@ -38,6 +40,8 @@ class Policy {
 
   // Why one more of the demand's jobs may not have this slot, which suits it: a sentence for the job's owner.
   virtual std::optional<std::string> veto(const Demand&, const Slot&, const View&) const { return std::nullopt; }
+  // Whether the slot has room that is kept for the demand, which should then leave other slots to other jobs.
+  virtual bool favours(const Demand&, const Slot&) const { return false; }
   // One job was given a slot (1), or a moment later had it taken back (-1).
   virtual void awarded(const Award&, int /*sign*/) {}
   // Asked as each pass begins. If a veto may have lapsed, the demands that met one are tried again.
@@ -59,6 +63,7 @@ class Referee {
   const View& view() const { return view_; }
   // The first policy's objection. The demand remembers the slot, to be tried again and explained.
   std::optional<std::string> veto(Demand& demand, const Slot& slot);
+  bool favours(const Demand& demand, const Slot& slot) const;
   bool has_vetoed() const { return has_vetoed_; }
   // Holds back the portion and one job, charges the job's submitter and tells the policies.
   Award grant(Demand& demand, Slot& slot, const Portion& portion);

@@ -15,7 +15,7 @@ namespace gleaner::negotiator {
 namespace {
 
 struct Candidate {
-  std::array<double, 5> score{};  // The first that differs decides, and higher is better.
+  std::array<double, 6> score{};  // The first that differs decides, and higher is better.
   Slot* slot = nullptr;
   std::uint64_t version = 0;  // Of the slot, when it was judged.
 
@@ -70,8 +70,8 @@ class Player {
       return orderable(classad::evaluate(rank, slot.ad(), &demand.ad()).as_real().value_or(0));
     };
     candidates.push({{pool_rank(ranks_.pre_job), orderable(classad::rank(demand.ad(), slot.ad())),
-                      orderable(classad::rank(slot.ad(), demand.ad())), pool_rank(ranks_.post_job),
-                      -static_cast<double>(slot.free_cores())},
+                      referee_.favours(demand, slot) ? 1.0 : 0.0, orderable(classad::rank(slot.ad(), demand.ad())),
+                      pool_rank(ranks_.post_job), -static_cast<double>(slot.free_cores())},
                      &slot,
                      slot.version()});
   }

@@ -12,7 +12,8 @@
 namespace gleaner::negotiator {
 
 // The pool's own ranks, evaluated in the machine's ad. The order is pre_job, the job's Rank, the machine's, post_job.
-// Among equals the fullest slot wins, which leaves the most room for large jobs.
+// Room that is reserved for the job comes after its own Rank. Among equals the fullest slot wins, which leaves the most
+// room for large jobs.
 struct Ranks {
   classad::Expr pre_job, post_job;
   bool may_displace = true;

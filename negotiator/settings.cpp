@@ -9,6 +9,12 @@ Result<Settings> Settings::from(const config::Config& config) {
   TRY_ASSIGN(settings.ranks.may_displace, config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION"));
   TRY_ASSIGN(settings.sharing, Sharing::from(config));
   TRY_ASSIGN(settings.ceilings, Ceilings::from(config));
+  TRY_ASSIGN(settings.preemption.requirements, config.expression("PREEMPTION_REQUIREMENTS"));
+  TRY_ASSIGN(settings.preemption.rank, config.expression("PREEMPTION_RANK"));
+  TRY_ASSIGN(const bool holds_room, config.boolean("HOLD_ROOM"));
+  TRY_ASSIGN(const std::chrono::seconds patience, config.seconds("HOLD_ROOM_AFTER"));
+  if (patience > 24h * 365) return config.problem("HOLD_ROOM_AFTER", "it is over a year", "set HOLD_ROOM = False");
+  if (holds_room) settings.hold_room_after = patience;
   return settings;
 }
 

@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "negotiator/limits.h"
+#include "negotiator/preemption.h"
 #include "negotiator/round.h"
 #include "negotiator/shares.h"
 
@@ -12,6 +13,8 @@ struct Settings {
   Ranks ranks;
   Sharing sharing;
   Ceilings ceilings;
+  Preemption::Rules preemption;
+  std::optional<Duration> hold_room_after;
 
   static Result<Settings> from(const config::Config& config);
 };
