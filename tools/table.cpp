@@ -10,6 +10,7 @@
   TOOL(kWaitTool) \
   TOOL(kTailTool) \
   TOOL(kHistoryTool) \
+  TOOL(kUsageTool) \
   TOOL(kStatusTool) \
   TOOL(kWebTool) \
   TOOL(kRemoveTool) \
