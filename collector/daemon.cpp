@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "base/account.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "collector/registrar.h"
 #include "collector/server.h"
 #include "job/attributes.h"
+#include "wire/privileges.h"
 
 namespace gleaner::collector {
 namespace {
@@ -15,16 +15,12 @@ namespace {
 namespace attr = job::attr;
 
 Result<Settings> read_settings(const config::Config& config, uid_t starter) {
-  Settings settings{.administrators = {0, starter}};
+  Settings settings{.administrators = wire::administrators(config, starter)};
   TRY_ASSIGN(settings.ad_lifetime, config.seconds("CLASSAD_LIFETIME"));
   TRY_ASSIGN(const Duration silence, config.seconds("COLLECTOR_LINK_TIMEOUT"));
   settings.patience = wire::Patience(silence);
   if (settings.patience.silence() != silence) {
     return config.problem("COLLECTOR_LINK_TIMEOUT", "it is not from 2 to 70", "give a number of seconds in that range");
-  }
-  for (const std::string& user : config.list("QUEUE_SUPER_USERS")) {
-    const Result<Account> account = find_account(user.substr(0, user.find('@')));
-    if (account) settings.administrators.insert(account->uid);
   }
   return settings;
 }
@@ -50,7 +46,7 @@ Result<std::optional<wire::Authority>> find_authority(const wire::Daemon& daemon
 }
 
 Status serve(wire::Daemon& daemon) {
-  const uid_t starter = ::geteuid();  // The user that it becomes is no administrator: the negotiator is that too.
+  const uid_t starter = ::geteuid();
   TRY_ASSIGN(std::optional<wire::Authority> authority, find_authority(daemon));
   TRY_ASSIGN(RosterFile file, RosterFile::open(daemon.config()));
   TRY(daemon.give_up_root(file.folder()));

@@ -128,9 +128,7 @@ constexpr SubmitCommand kCommands[] = {
     {"cron_day_of_week", computed, "CronDayOfWeek"},
 };
 
-constexpr std::string_view kWithoutEffect[] = {
-    "accounting_group", "accounting_group_user", "batch_id",  "concurrency_limits", "concurrency_limits_expr",
-    "hold_kill_sig",    "next_job_start_delay",  "nice_user", "stream_input"};
+constexpr std::string_view kWithoutEffect[] = {"batch_id", "hold_kill_sig", "next_job_start_delay", "stream_input"};
 
 // A final '_' stands for a family.
 constexpr std::string_view kUnsupported =

@@ -38,14 +38,9 @@ struct Entry {
   int (*run)(wire::Daemon&);
 };
 
-int run_negotiator(wire::Daemon& daemon) {
-  const Status dropped = daemon.give_up_root();
-  return dropped ? negotiator::run(daemon) : wire::Daemon::refuse_to_run(dropped.error());
-}
-
 constexpr Entry kDaemons[] = {
     {"collector", collector::run},
-    {"negotiator", run_negotiator},
+    {"negotiator", negotiator::run},
     {"schedd", schedd::run},
     {"startd", startd::run},
 };

@@ -17,4 +17,12 @@ using Explanations = std::map<std::string, std::vector<std::string>>;
 
 Explanations explain_waiting(const View& view, std::span<Policy* const> policies);
 
+struct Place {
+  std::size_t number = 0;  // From 1.
+  std::string standing;    // In words.
+};
+
+// Of the submitters that have jobs waiting, though they may want different slots.
+std::map<std::string, Place> places_in_line(const View& view);
+
 }  // namespace gleaner::negotiator

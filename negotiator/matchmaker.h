@@ -81,6 +81,7 @@ class Matchmaker {
   // Changes whenever they may have.
   std::uint64_t significance_version() const { return significance_version_; }
   Totals totals() const;
+  View view(Now now) const { return {slots_, demands_, waiting_demands_, layout_, holdings_, shares_, now}; }
   // Worked out when asked, so that a pass pays nothing for it.
   Explanations explain(Now now);
 
@@ -110,7 +111,6 @@ class Matchmaker {
   };
 
   std::vector<Policy*> policies() { return {&limits_, &reservations_, &held_room_, &contests_, &preemption_}; }
-  View view(Now now) const { return {slots_, demands_, waiting_demands_, layout_, holdings_, shares_, now}; }
   void retry_vetoed_if_relented(const View& view, std::span<Policy* const> policies);
   void count_promise(const Slot& slot, bool present);
   void count_significant(const std::vector<classad::Name>& names, int sign);

@@ -37,6 +37,7 @@ class Usage {
   Account account(const std::string& submitter) const;
   std::int64_t cores(const std::string& submitter) const;
   std::optional<std::int64_t> ceiling(const std::string& submitter) const;
+  bool empty() const { return entries_.empty(); }
   bool knows(const std::string& submitter) const { return entries_.contains(submitter); }
   std::map<std::string, Account> accounts() const;
   Duration half_life() const { return half_life_; }

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "classad/classad.h"
 #include "config/config.h"
+#include "schedd/queue_caps.h"
 #include "schedd/records.h"
 #include "wire/claim.pb.h"
 #include "wire/collector.pb.h"
@@ -27,6 +28,7 @@ struct Settings {
   classad::Expr system_hold, system_hold_reason, system_hold_subcode, system_release, system_remove;
   std::int64_t default_lease_seconds = 0, claim_life_seconds = 0, failing_machine_pause_seconds = 0;
   std::int64_t max_jobs = 0, max_jobs_per_submission = 0, max_local_jobs = 0, max_history_jobs = 0;
+  QueueCaps caps;
 
   static Result<Settings> from(const config::Config& config, std::string host);
 };

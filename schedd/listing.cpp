@@ -1,5 +1,7 @@
 #include "schedd/listing.h"
 
+#include <algorithm>
+
 #include "wire/convert.h"
 #include "wire/frame.h"
 
@@ -7,6 +9,8 @@ namespace gleaner::schedd {
 namespace {
 
 constexpr int kHistoryRowsPerTurn = 512;
+// Of the Demand ad that stands for a waiting job. It is shown only to those who ask for it.
+const classad::Name kDemandName{"DemandName"};
 
 void describe(const Totals& totals, pb::JobTotals& out) {
   out.set_idle(totals[JobStatus::idle]);
@@ -66,12 +70,17 @@ pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& s
   if (counted && (owner || selection_.selects_all())) {
     selected_ = owner ? totals_of(queue, *owner) : queue.totals();
   } else {
+    const bool wants_demand = std::ranges::count(projection_, kDemandName) != 0;
     const std::optional<JobId> rest = queue.scan(selection_, next_job_, [&](const Job& job) {
       if (job.dormant) return true;
       selected_.add(job.status);
       const classad::ClassAd* avoidance =
           job.shape != nullptr ? queue.demand().avoidance_of(job.cluster->user) : nullptr;
-      if (job.cluster->dormant > 0 || avoidance != nullptr) {
+      if (job.shape != nullptr && wants_demand) {
+        classad::ClassAd ad = as_shown(job, avoidance);
+        ad.set(kDemandName, queue.demand().name_of(*job.shape));
+        add(ad, batch);
+      } else if (job.cluster->dormant > 0 || avoidance != nullptr) {
         add(as_shown(job, avoidance), batch);
       } else {
         add(job.ad, batch);

@@ -75,6 +75,14 @@ Status Queue::add(const Caller& caller, Submission& submission) {
                       .remedy = "wait for some to finish, or ask the admin to raise MAX_JOBS_SUBMITTED",
                       .code = EAGAIN};
   }
+  Headcount headcount(context_.settings.caps);
+  for (const auto& [id, fresh] : added) {
+    for (const classad::ClassAd& ad : fresh.jobs) headcount.add_new(caller.name, fresh.ad, ad);
+  }
+  if (headcount.is_capped()) {
+    for (const auto& [id, job] : jobs_) headcount.add_queued(job.cluster->owner, job.ad);
+    TRY(headcount.check());
+  }
   for (auto& [id, fresh] : added) {
     context_.changes.clusters.push_back({id, caller.uid, classad::encode(fresh.ad)});
     Cluster& cluster = insert_cluster(id, caller.uid, std::move(fresh.ad));

@@ -18,6 +18,7 @@ std::string Reuse::name_of(ClaimId id) const {
 void Reuse::taken(ClaimId id, const classad::ClassAd& job, const classad::ClassAd& slot, const Shape* shape) {
   Held& held = held_[id] = {job::Charge::of(job, &slot).ad(), context_.now.boot, shape != nullptr ? shape->key : ""};
   held.ad.set("Slot", bounded(slot.get_string(attr::kName).value_or("")));
+  held.ad.set("StartTime", context_.now.wall);
   publish(id, held, shape);
 }
 

@@ -25,6 +25,7 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
     if (*number < 0 && number != &settings.claim_life_seconds)
       return config.problem(knob, "it is negative", "give 0 or more");
   }
+  TRY_ASSIGN(settings.caps, QueueCaps::from(config));
   return settings;
 }
 

@@ -120,11 +120,13 @@ Diagnostic explain_full_pool(const ClassAd& job, const MachineCounts& counts, st
 }
 
 // The cause follows "because".
-Diagnostic explain_wait(const ClassAd& job, const Survey& found, std::uint64_t jobs_ahead) {
+Diagnostic explain_wait(const ClassAd& job, const Survey& found, const Wait& wait) {
+  const std::uint64_t jobs_ahead = wait.jobs_ahead;
   const MachineCounts& counts = found.counts;
   if (counts.available > 0) {
     const std::string room =
         fmt::format("{} {} room for it", machines(counts.available), counts.available == 1 ? "has" : "have");
+    if (!wait.reasons.empty()) return {"the pool's policy holds it back, though " + room};
     if (const std::string reason = text_of(job, attr::kLastRejMatchReason); !reason.empty()) {
       return {fmt::format("its last match failed ({}), though {}", printable(trim(reason)), room)};
     }
@@ -238,7 +240,7 @@ std::string requirements_section(const ClassAd& job, const Analysis& analysis, b
 
 }  // namespace
 
-Analysis analyse(const ClassAd& job, Slots slots, UnixTime now, std::uint64_t jobs_ahead) {
+Analysis analyse(const ClassAd& job, Slots slots, UnixTime now, const Wait& wait) {
   const classad::FixedTime clock(now);
   const std::vector<WholeSlot> wholes = whole_slots(slots);
   const std::vector<Expr> clauses = clauses_of(job, wholes);
@@ -254,9 +256,14 @@ Analysis analyse(const ClassAd& job, Slots slots, UnixTime now, std::uint64_t jo
     why = wholes.empty()
               ? Diagnostic{"the pool has no machines", "start a workstation, and see that condor_status lists it"}
           : found.counts.rejected_by_job == found.counts.total() ? explain_rejection(job, clauses, wholes)
-                                                                 : explain_wait(job, found, jobs_ahead);
+                                                                 : explain_wait(job, found, wait);
     why->cause.insert(0, "is idle because ");
-    if (const auto reason = job.get_string(attr::kAvoidedMachinesReason)) why->cause += ". " + printable(*reason);
+    const auto add = [&why](const std::string& sentence) {
+      if (!sentence.empty()) why->cause += (why->cause.ends_with('.') ? " " : ". ") + printable(sentence);
+    };
+    add(job.get_string(attr::kAvoidedMachinesReason).value_or(""));
+    for (const std::string& reason : wait.reasons) add(reason);
+    add(wait.share);
   }
   analysis.sentence = fmt::format("Job {} {}{}", id_of(job).text(), why->cause, why->cause.ends_with('.') ? "" : ".");
   analysis.remedy = why->remedy;

@@ -43,8 +43,14 @@ struct Analysis {
   std::vector<Clause> clauses;  // Of the job's Requirements, then of other requests, then of its checkpoint.
 };
 
-// `jobs_ahead` counts the submitter's own idle jobs that come first.
-Analysis analyse(const classad::ClassAd& job, Slots slots, UnixTime now, std::uint64_t jobs_ahead = 0);
+// What stands between a job and the machines that suit it.
+struct Wait {
+  std::uint64_t jobs_ahead = 0;      // Its submitter's, that come first and could use those machines.
+  std::vector<std::string> reasons;  // The negotiator's, as sentences.
+  std::string share;                 // A sentence, if other submitters come first.
+};
+
+Analysis analyse(const classad::ClassAd& job, Slots slots, UnixTime now, const Wait& wait = {});
 
 // The sentence and remedy, and then HTCondor's tables. `detailed` adds the attributes and the clauses' counts.
 std::string analysis_report(const classad::ClassAd& job, const Analysis& analysis, bool detailed);

@@ -8,9 +8,9 @@
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "job/resumption.h"
-#include "tools/analysis.h"
 #include "tools/job_views.h"
 #include "tools/pool_access.h"
+#include "tools/pool_analysis.h"
 #include "wire/convert.h"
 
 namespace gleaner::tools {
@@ -59,18 +59,6 @@ bool is_queue_super_user(const config::Config& config, const std::string& user) 
   return user == "root" || std::find(names.begin(), names.end(), user) != names.end();
 }
 
-Result<std::uint64_t> jobs_ahead_of(wire::ScheddClient& schedd, const ClassAd& job) {
-  const job::JobId id = id_of(job);
-  pb::JobQuery query;
-  query.set_totals_only(true);
-  query.mutable_selection()->add_owners(text_of(job, attr::kOwner));
-  query.mutable_selection()->set_constraint(fmt::format(
-      "JobStatus == 1 && (JobPrio > {0} || JobPrio == {0} && (ClusterId < {1} || ClusterId == {1} && ProcId < {2}))",
-      number_of(job, attr::kJobPrio), id.cluster, id.proc));
-  TRY_ASSIGN(const pb::JobBatch counted, schedd.query(query, [](const ClassAd&) {}));
-  return counted.selected().idle();
-}
-
 // Why a job that was asked for by its id is not in the queue.
 Result<std::string> explain_absence(wire::ScheddClient& schedd, job::JobId id) {
   pb::JobQuery query;
@@ -85,7 +73,8 @@ Result<std::string> explain_absence(wire::ScheddClient& schedd, job::JobId id) {
 // Jobs with the same key wait for the same reason.
 std::string analysis_key(const ClassAd& job) {
   const classad::Expr* requirements = job.find(attr::kRequirements);
-  return fmt::format("{} {} {} {} {} {}", id_of(job).cluster, number_of(job, attr::kJobStatus),
+  return fmt::format("{} {} {} {} {} {} {} {}", id_of(job).cluster, number_of(job, attr::kJobStatus),
+                     text_of(job, attr::kAccountingGroup), text_of(job, attr::kConcurrencyLimits),
                      text_of(job, attr::kHoldReason), text_of(job, attr::kLastCheckpointPlatform),
                      text_of(job, attr::kRestoreFailedOn),
                      requirements ? classad::to_string(classad::flatten(*requirements, job)) : "");
@@ -102,13 +91,7 @@ Result<int> run_analysis(const Arguments& arguments, const config::Config& confi
     }
     summary = true;
   }
-  pb::AdQuery machines;
-  machines.set_type(pb::AD_TYPE_MACHINE);
-  if (const auto name = arguments.value("machine")) {
-    machines.set_constraint(fmt::format("Machine == {0} || Name == {0}", classad::quote(*name)));
-  }
-  TRY_ASSIGN(auto collector, wire::CollectorClient::connect(config));
-  TRY_ASSIGN(const std::vector<ClassAd> slots, fetch_ads(collector, machines));
+  TRY_ASSIGN(PoolAnalyser analyser, PoolAnalyser::open(config, schedd, arguments.value("machine")));
 
   std::set<job::JobId> named;
   for (const pb::JobId& id : query.selection().ids()) {
@@ -127,8 +110,7 @@ Result<int> run_analysis(const Arguments& arguments, const config::Config& confi
   }));
 
   for (const auto& [job, alike] : jobs) {
-    TRY_ASSIGN(const std::uint64_t ahead, jobs_ahead_of(schedd, job));
-    Analysis analysis = analyse(job, slots, std::time(nullptr), ahead);
+    TRY_ASSIGN(Analysis analysis, analyser.analyse(job));
     if (alike > 0) analysis.sentence += fmt::format(" Cluster {} has {} more like it.", id_of(job).cluster, alike);
     write_out(summary ? analysis.sentence : analysis_report(job, analysis, arguments.has("better-analyze")));
     write_out("\n");

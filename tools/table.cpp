@@ -18,6 +18,7 @@
   TOOL(kReleaseTool) \
   TOOL(kEditTool) \
   TOOL(kPrioTool) \
+  TOOL(kUserprioTool) \
   TOOL(kSuspendTool) \
   TOOL(kContinueTool) \
   TOOL(kVacateTool) \

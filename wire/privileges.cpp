@@ -35,4 +35,13 @@ Status give_up_root(const config::Config& config, int own_folder) {
   return {};
 }
 
+std::set<uid_t> administrators(const config::Config& config, uid_t starter) {
+  std::set<uid_t> users{0, starter};
+  for (const std::string& user : config.list("QUEUE_SUPER_USERS")) {
+    const Result<Account> account = find_account(user.substr(0, user.find('@')));
+    if (account) users.insert(account->uid);
+  }
+  return users;
+}
+
 }  // namespace gleaner::wire

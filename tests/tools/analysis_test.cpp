@@ -97,7 +97,7 @@ TEST(Analysis, NamesTheRealCause) {
        "1 machine that could run it is busy with other users' jobs, and owners are using 1 more"},
   };
   for (const auto& c : cases) {
-    EXPECT_EQ(analyse(c.job, c.slots, kNow, c.ahead).sentence, "Job 7.0 is idle because " + c.want + ".");
+    EXPECT_EQ(analyse(c.job, c.slots, kNow, {c.ahead}).sentence, "Job 7.0 is idle because " + c.want + ".");
   }
 }
 

@@ -1,0 +1,1 @@
+gleaner_test(scheduling LINK gleaner_negotiator gleaner_test_pool)
