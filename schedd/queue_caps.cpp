@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/text.h"
 #include "job/attributes.h"
 
 namespace gleaner::schedd {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "classad/classad.h"
 #include "config/named.h"
 
 namespace gleaner::schedd {
