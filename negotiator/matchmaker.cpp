@@ -156,6 +156,7 @@ void Matchmaker::demand_changed(Demand& demand, bool reshaped) {
     waiting_gangs_.erase(&demand);
   } else if (demand.nodes() > 1) {  // How many slots it needs at once may have changed.
     for (auto* index : {&waiting_demands_, &changed_demands_, &waiting_gangs_}) index->insert(&demand);
+    recalls_.something_changed();
   } else if (waiting_demands_.insert(&demand).second || reshaped) {
     changed_demands_.insert(&demand);
     recalls_.something_changed();

@@ -46,7 +46,7 @@ class Player {
         line.candidates.emplace();
         for (Slot* slot : bid.slots) consider(*bid.demand, *slot, *line.candidates, bid.reasons);
       }
-      if (bid.demand->nodes_at_once() > 1) {
+      if (bid.demand->nodes() > 1) {
         if (serve_gang(*bid.demand, *line.candidates)) return true;
         continue;
       }
@@ -110,6 +110,8 @@ class Player {
   // All of a parallel job's nodes get a slot, or none does. So two such jobs never hold half the pool each.
   bool serve_gang(Demand& demand, std::priority_queue<Candidate>& candidates) {
     const std::int64_t wanted = demand.nodes_at_once();
+    // Until the schedd's answers have caught up with its ad, a job may only seem to lack some nodes.
+    if (wanted < demand.nodes() && demand.held_jobs > 0) return false;
     std::vector<Award> granted;
     demand.shortfall.clear();
     for (Slot* best = nullptr; std::ssize(granted) < wanted && (best = best_for(demand, candidates)) != nullptr;) {
@@ -135,7 +137,7 @@ class Player {
     Bid* favourite = nullptr;
     double highest = classad::rank(slot.ad(), demand.ad());
     for (Bid& bid : bids_) {
-      if (bid.demand->unmatched_jobs() <= 0 || bid.demand->nodes_at_once() > 1) continue;
+      if (bid.demand->unmatched_jobs() <= 0 || bid.demand->nodes() > 1) continue;
       const double rank = classad::rank(slot.ad(), bid.demand->ad());
       const bool wins_tie = favourite != nullptr && rank == highest && goes_before(*bid.demand, *favourite->demand);
       if (!(rank > highest || wins_tie) || judge(*bid.demand, slot) != &Reasons::suitable) continue;

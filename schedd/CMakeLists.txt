@@ -1,2 +1,2 @@
 gleaner_protocol(stored LINK gleaner_run_pb gleaner_usage_pb)
-gleaner_library(schedd LINK gleaner_wire gleaner_job gleaner_claim_pb gleaner_stored_pb)
+gleaner_library(schedd LINK gleaner_wire gleaner_job gleaner_claim_pb gleaner_stored_pb gleaner_digest)

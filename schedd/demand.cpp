@@ -9,6 +9,7 @@
 #include "classad/match.h"
 #include "job/avoidance.h"
 #include "job/charge.h"
+#include "job/parallel.h"
 #include "job/resumption.h"
 
 namespace gleaner::schedd {
@@ -57,6 +58,13 @@ void Demand::set_significant(std::vector<classad::Name> names) {
   }
 }
 
+void Demand::set_gathered(std::uint64_t shape, std::size_t claims) {
+  const auto found = shapes_.find(shape);
+  if (found == shapes_.end()) return;
+  found->second.gathered = static_cast<std::int64_t>(claims);
+  changed_.insert(shape);
+}
+
 void Demand::set_avoided(uid_t user, const std::vector<BlackHoles::Avoided>& machines) {
   avoidances_.erase(user);
   std::vector<std::string> hosts, reasons;
@@ -91,6 +99,7 @@ std::set<classad::Name> Demand::visible_names(const classad::ClassAd& ad) const 
                                 kLastFailedMachine,
                                 attr::kLastCheckpointPlatform,
                                 attr::kRestoreFailedOn};
+  if (job::is_parallel(ad)) names.insert(attr::kMinHosts);
   names.insert(significant_.begin(), significant_.end());
   const classad::ClassAd whole = ad.flattened();
   for (const classad::Attribute& attribute : whole) {
@@ -153,7 +162,7 @@ const Shape* Demand::by_id(std::uint64_t id) const {
 classad::ClassAd Demand::describe(const Shape& shape) const {
   using classad::Expr;
   classad::ClassAd ad = shape.ad;
-  ad.set("IdleJobs", shape.line.size());
+  ad.set("IdleJobs", std::ssize(shape.line) * job::node_count(shape.ad) - shape.gathered);
   ad.set(attr::kJobPrio, shape.first().priority);
   ad.set("OldestQDate", shape.first().ad.get_int(attr::kQDate).value_or(0));
   ad.set("ScheddName", context_.settings.host);

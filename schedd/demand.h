@@ -30,6 +30,7 @@ struct Shape {
   classad::ClassAd ad;
   std::string submitter;
   std::set<Job*, InLine> line;
+  std::int64_t gathered = 0;  // Claims in hand for the next of its parallel jobs.
 
   Job& first() const { return **line.begin(); }
 };
@@ -42,6 +43,7 @@ class Demand {
   void withdraw(Job& job);
   // The job attributes that machines' policies read. Regroups every job if they have changed.
   void set_significant(std::vector<classad::Name> names);
+  void set_gathered(std::uint64_t shape, std::size_t claims);
   void set_avoided(uid_t user, const std::vector<BlackHoles::Avoided>& machines);
   // The attributes of job/avoidance.h, or null if that user avoids nothing.
   const classad::ClassAd* avoidance_of(uid_t user) const;

@@ -9,6 +9,7 @@
 #include "classad/codec.h"
 #include "classad/match.h"
 #include "job/events.h"
+#include "job/parallel.h"
 #include "job/resumption.h"
 #include "wire/convert.h"
 #include "wire/stream.h"
@@ -50,11 +51,10 @@ Status Dispatcher::restore(const Snapshot& snapshot, const std::string& boot_id)
       settling_.insert(id);
     } else if (job.run->claim() == 0) {
       local_runs_.insert(job.run_id());
-    } else if (Claim* claim = find(job.run->host(), job.run->claim())) {
-      claim->run = job.run_id();
-      reuse_.taken(claim->id(), job.ad, claim->slot, nullptr);
+    } else if (job.run->nodes().empty()) {
+      TRY(restore_claim(job, job.run->host(), job.run->claim()));
     } else {
-      return Diagnostic{fmt::format("the queue has no record of the claim that job {} runs on", id.text())};
+      TRY(restore_nodes(job));
     }
   }
   for (const uid_t user : users) shadow_lost(user);
@@ -73,6 +73,16 @@ Status Dispatcher::restore(const Snapshot& snapshot, const std::string& boot_id)
     }
   }
   return {};
+}
+
+Result<Dispatcher::Claim*> Dispatcher::restore_claim(const Job& job, const std::string& host, std::uint64_t id) {
+  Claim* claim = find(host, id);
+  if (claim == nullptr) {
+    return Diagnostic{fmt::format("the queue has no record of the claim that job {} runs on", job.id.text())};
+  }
+  claim->run = job.run_id();
+  reuse_.taken(claim->id(), job.ad, claim->slot, nullptr);
+  return claim;
 }
 
 void Dispatcher::handle(const std::string& host, const pb::FromWorkstation& message) {
@@ -95,13 +105,18 @@ void Dispatcher::handle(const std::string& host, const pb::FromWorkstation& mess
 }
 
 void Dispatcher::link_lost(const std::string& host, const std::string& reason) {
+  release_gathered([&](const Claim& claim) { return claim.stored.host() == host; });
   const auto found = hosts_.find(host);
   if (found == hosts_.end()) return;
   for (const ClaimId id : found->second.claims) {
     const Claim& claim = claims_.at(id);
     expiries_.emplace(expiry_of(claim), id);
-    if (Job* job = job_on(claim)) runs_.set_connected(*job, false, reason);
+    if (Job* job = job_on(claim)) set_connected(claim, *job, false, reason);
   }
+}
+
+void Dispatcher::set_connected(const Claim& claim, Job& job, bool connected, const std::string& reason) {
+  claim.node ? gangs_.set_connected(job, *claim.node, connected, reason) : runs_.set_connected(job, connected, reason);
 }
 
 void Dispatcher::revoke(const std::string& host) {
@@ -132,7 +147,10 @@ void Dispatcher::take_offer(const std::string& host, const pb::Offer& offer) {
     Claim& claim = insert(std::move(fresh));
     reuse_.taken(claim.id(), shape->first().ad, claim.slot, shape);
     send_key(claim, offer.key());
-    if (start(claim, shape->first())) {
+    if (job::is_parallel(shape->ad)) {
+      gather(claim, *shape);
+      answer.set_claims(1);
+    } else if (start(claim, shape->first())) {
       answer.set_claims(1);
     } else {
       release(claim);
@@ -155,9 +173,12 @@ void Dispatcher::resume(const std::string& host, const pb::Resume& resume) {
     } else if (job == nullptr) {
       release(*claim);
     } else {
-      runs_.set_connected(*job, true);
-      if (wire::from_wire(held.run()) != job->run_id()) send_start(*claim, *job, Runs::ad_for_run(*job));
+      set_connected(*claim, *job, true);
+      if (wire::from_wire(held.run()) != job->run_id()) {
+        send_start(*claim, *job, Runs::ad_for_run(*job, claim->node.value_or(0)));
+      }
       queue_.repeat_orders(*job);
+      if (claim->node) gangs_.cue(*job, *claim->node);
     }
   }
   for (const ClaimId id : missing) lose(claims_.at(id), "The workstation restarted, or gave up waiting for us");
@@ -167,7 +188,12 @@ void Dispatcher::take_report(const std::string& host, const pb::RunReport& repor
   Claim* claim = find(host, report.claim());
   if (claim == nullptr || claim->run != wire::from_wire(report.run())) return;
   const pb::RunEnd::Kind kind = report.report().end().kind();
-  if (Job* job = job_on(*claim)) {
+  if (Job* job = job_on(*claim); job != nullptr && claim->node) {
+    // How a node's program ends may be another node's doing.
+    if (report.report().has_end() && kind == pb::RunEnd::FAILED) judge_workstation(*claim, *job, report.report().end());
+    gangs_.report(*job, *claim->node, report);
+    if (job->settling()) settling_.insert(job->id);
+  } else if (job != nullptr) {
     if (report.sequence() <= job->run->last_report()) return;
     job->run->set_last_report(report.sequence());
     if (report.report().has_end()) judge_workstation(*claim, *job, report.report().end());
@@ -177,7 +203,7 @@ void Dispatcher::take_report(const std::string& host, const pb::RunReport& repor
   if (!report.report().has_end()) return;
   claim->run.reset();
   const bool slot_is_good = !report.closing() && kind != pb::RunEnd::FAILED && kind != pb::RunEnd::REFUSED;
-  Job* next = slot_is_good ? next_job(*claim) : nullptr;
+  Job* next = slot_is_good && !claim->node ? next_job(*claim) : nullptr;
   if (next == nullptr || !start(*claim, *next)) release(*claim);
 }
 
@@ -209,6 +235,11 @@ Dispatcher::Claim& Dispatcher::insert(Claim claim) {
 
 bool Dispatcher::start(Claim& claim, Job& job) {
   if (!runs_.begin(job, {claim.id(), claim.stored.host(), claim.stored.user(), claim.slot})) return false;
+  hand_over(claim, job);
+  return true;
+}
+
+void Dispatcher::hand_over(Claim& claim, Job& job) {
   claim.run = job.run_id();
   black_holes_.started(claim.place(), job.ad.get_string(attr::kCmd).value_or(""), context_.now.boot);
   const std::int64_t asked = job.ad.get_int(attr::kJobLeaseDuration).value_or(0);
@@ -219,10 +250,9 @@ bool Dispatcher::start(Claim& claim, Job& job) {
     claim.stored.set_lease_seconds(lease);
     context_.changes.claims[claim.id()] = claim.stored.SerializeAsString();
   }
-  const std::string ad = Runs::ad_for_run(job);
+  const std::string ad = Runs::ad_for_run(job, claim.node.value_or(0));
   send_grant(claim, job, ad);
   send_start(claim, job, ad);
-  return true;
 }
 
 void Dispatcher::send_start(const Claim& claim, const Job& job, std::string ad) {
@@ -239,6 +269,7 @@ void Dispatcher::send_grant(const Claim& claim, const Job& job, std::string ad) 
   grant.set_claim(claim.stored.id());
   wire::to_wire(job.run_id(), grant.mutable_run());
   grant.set_job_ad(std::move(ad));
+  grant.set_node(claim.node.value_or(0));
 }
 
 void Dispatcher::send_key(const Claim& claim, const std::string& key) {
@@ -259,6 +290,7 @@ void Dispatcher::release(Claim& claim) {
   context_.outbox.to_workstation(host).set_release(claim.stored.id());
   send_key(claim, "");
   reuse_.released(id);
+  leave_gathering(claim);
   black_holes_.ended(claim.place(), {}, {}, context_.now.boot);
   context_.changes.claims[id] = std::nullopt;
   expiries_.erase({expiry_of(claim), id});
@@ -270,8 +302,8 @@ void Dispatcher::release(Claim& claim) {
 
 void Dispatcher::lose(Claim& claim, const std::string& reason) {
   if (Job* job = job_on(claim)) {
-    runs_.lose(*job, reason);
-    settling_.insert(job->id);
+    claim.node ? gangs_.lose(*job, *claim.node, reason) : runs_.lose(*job, reason);
+    if (job->settling()) settling_.insert(job->id);
   }
   release(claim);
 }
@@ -299,7 +331,7 @@ void Dispatcher::shadow_lost(uid_t user) {
   for (const auto& [id, claim] : claims_) {
     if (claim.stored.user() != user) continue;
     send_key(claim, claim.stored.key());
-    if (const Job* job = job_on(claim)) send_grant(claim, *job, Runs::ad_for_run(*job));
+    if (const Job* job = job_on(claim)) send_grant(claim, *job, Runs::ad_for_run(*job, claim.node.value_or(0)));
   }
   std::erase_if(settling_, [&](JobId id) {
     const Job* job = queue_.find(id);
@@ -362,6 +394,10 @@ void Dispatcher::advance() {
     queue_.demand().set_avoided(user, black_holes_.avoided_by(user));
   }
   queue_.review();
+  release_gathered([this](const Claim& claim) {
+    return gatherings_.at(claim.gathered_for).deadline <= context_.now.boot ||
+           queue_.demand().by_id(claim.gathered_for) == nullptr;
+  });
   start_local_jobs();
 }
 
@@ -390,6 +426,8 @@ std::optional<Time> Dispatcher::next_deadline() const {
     deadline = std::min(deadline.value_or(Time::max()), context_.now.boot + ahead);
   }
   if (!expiries_.empty()) deadline = std::min(deadline.value_or(Time::max()), expiries_.begin()->first);
+  for (const auto& [shape, gathering] : gatherings_)
+    deadline = std::min(deadline.value_or(Time::max()), gathering.deadline);
   return deadline;
 }
 

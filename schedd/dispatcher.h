@@ -6,6 +6,7 @@
 #include <set>
 
 #include "schedd/black_holes.h"
+#include "schedd/gangs.h"
 #include "schedd/reuse.h"
 #include "schedd/runs.h"
 
@@ -13,13 +14,19 @@ namespace gleaner::schedd {
 
 inline constexpr std::int64_t kShortestLeaseSeconds = 3;
 inline constexpr std::size_t kMaxSlotAdBytes = std::size_t{1} << 20;
+// For all of a parallel job's claims to come. A workstation withdraws its offer a little later.
+inline constexpr Duration kLongestGathering = 20s;
 // Root's local jobs run as this user.
 inline constexpr uid_t kNobody = 65534;
 
 class Dispatcher {
  public:
   Dispatcher(Queue& queue, Context& context)
-      : queue_(queue), context_(context), runs_(queue, context), reuse_(queue.demand(), context) {}
+      : queue_(queue),
+        context_(context),
+        runs_(queue, context),
+        gangs_(queue, context),
+        reuse_(queue.demand(), context) {}
   // After the queue's. `boot_id` tells a restart of the schedd from one of the whole machine.
   Status restore(const Snapshot& snapshot, const std::string& boot_id);
 
@@ -49,9 +56,15 @@ class Dispatcher {
     pb::StoredClaim stored;
     classad::ClassAd slot;
     std::optional<RunId> run;
+    std::optional<int> node;         // Of a parallel run.
+    std::uint64_t gathered_for = 0;  // The shape, until that run begins.
 
     ClaimId id() const { return ClaimId{stored.id()}; }
     BlackHoles::Run place() const { return {stored.user(), stored.host(), id()}; }
+  };
+  struct Gathering {
+    std::vector<ClaimId> claims;
+    Time deadline;
   };
   struct Host {
     std::set<ClaimId> claims;
@@ -66,7 +79,10 @@ class Dispatcher {
   Claim* find(const std::string& host, std::uint64_t id);
   Job* job_on(const Claim& claim);
   Claim& insert(Claim claim);
+  Result<Claim*> restore_claim(const Job& job, const std::string& host, std::uint64_t id);
   bool start(Claim& claim, Job& job);
+  void hand_over(Claim& claim, Job& job);
+  void set_connected(const Claim& claim, Job& job, bool connected, const std::string& reason = {});
   void send_start(const Claim& claim, const Job& job, std::string ad);
   void send_grant(const Claim& claim, const Job& job, std::string ad);
   void send_key(const Claim& claim, const std::string& key);
@@ -76,16 +92,24 @@ class Dispatcher {
   Time expiry_of(const Claim& claim) const;
   void start_local_jobs();
 
+  // In dispatcher_gangs.cpp.
+  void gather(Claim& claim, const Shape& shape);
+  void leave_gathering(Claim& claim);
+  void release_gathered(const std::function<bool(const Claim&)>& unwanted);
+  Status restore_nodes(const Job& job);
+
   Queue& queue_;
   Context& context_;
   Runs runs_;
+  Gangs gangs_;
   Reuse reuse_;
   BlackHoles black_holes_;
   std::vector<std::string> warnings_;
   std::map<ClaimId, Claim> claims_;
   std::map<std::string, Host> hosts_;
   std::map<uid_t, std::int64_t> claims_by_user_;
-  std::set<std::pair<Time, ClaimId>> expiries_;  // Of the claims of hosts that have no link.
+  std::set<std::pair<Time, ClaimId>> expiries_;    // Of the claims of hosts that have no link.
+  std::map<std::uint64_t, Gathering> gatherings_;  // By shape.
   std::set<JobId> settling_;
   std::set<RunId> local_runs_;
 };

@@ -249,11 +249,17 @@ void Queue::send_order(const Job& job, pb::Order order) {
     pb::OrderLocal& message = *context_.outbox.to_shadow(run.user()).mutable_order_local();
     wire::to_wire(job.run_id(), message.mutable_run());
     message.set_order(order);
-  } else {
-    pb::RunOrder& message = *context_.outbox.to_workstation(run.host()).mutable_order();
-    message.set_claim(run.claim());
+    return;
+  }
+  const auto send = [&](const std::string& host, std::uint64_t claim) {
+    pb::RunOrder& message = *context_.outbox.to_workstation(host).mutable_order();
+    message.set_claim(claim);
     wire::to_wire(job.run_id(), message.mutable_run());
     message.set_order(order);
+  };
+  if (run.nodes().empty()) send(run.host(), run.claim());
+  for (const pb::StoredNode& node : run.nodes()) {
+    if (!node.has_end()) send(node.host(), node.claim());
   }
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "classad/codec.h"
 #include "job/overrun.h"
+#include "job/parallel.h"
 #include "job/resumption.h"
 #include "job/schedule.h"
 #include "job/substitution.h"
@@ -31,16 +32,6 @@ Result<classad::ClassAd> substitutions_for(const Job& job, const classad::ClassA
   return overlay;
 }
 
-// A run that exited but whose output can't be put in place holds its job.
-void refuse_outputs(pb::RunEnd& end, const std::string& reason, int error_number) {
-  if (end.kind() != pb::RunEnd::EXITED) return;
-  end.set_kind(pb::RunEnd::HELD);
-  end.set_exited(true);
-  end.set_hold_code(static_cast<int>(HoldCode::transfer_output_error));
-  end.set_hold_subcode(error_number);
-  end.set_reason(bounded(reason));
-}
-
 bool is_clean(const pb::StoredRun& run) {
   return !run.lost() && (run.end().kind() == pb::RunEnd::EXITED || run.end().kind() == pb::RunEnd::REFUSED);
 }
@@ -56,12 +47,16 @@ std::string slot_name(const Job& job, const classad::Name& attribute) {
 
 }  // namespace
 
+std::optional<classad::ClassAd> Runs::substitute(Job& job, const classad::ClassAd& slot) {
+  auto overlay = substitutions_for(job, slot);
+  if (overlay) return std::move(*overlay);
+  queue_.hold(job, {HoldCode::job_shadow_mismatch, 0, one_line(overlay.error())});
+  return std::nullopt;
+}
+
 bool Runs::begin(Job& job, const Placement& placement) {
-  const auto overlay = substitutions_for(job, placement.slot);
-  if (!overlay) {
-    queue_.hold(job, {HoldCode::job_shadow_mismatch, 0, one_line(overlay.error())});
-    return false;
-  }
+  const auto overlay = substitute(job, placement.slot);
+  if (!overlay) return false;
   for (const classad::Attribute& attribute : *overlay) {
     if (istarts_with(attribute.name.text(), "MATCH_")) job.ad.set(attribute.name, attribute.expr);
   }
@@ -79,12 +74,14 @@ bool Runs::begin(Job& job, const Placement& placement) {
   return true;
 }
 
-std::string Runs::ad_for_run(const Job& job) {
+std::string Runs::ad_for_run(const Job& job, int node) {
   classad::ClassAd ad = job.ad.flattened();
   for (const classad::Attribute& attribute : overlay_of(job)) {
     if (!is_identity(attribute.name)) ad.set(attribute.name, attribute.expr);
   }
-  return classad::encode(ad);
+  if (job.run->nodes().empty()) return classad::encode(ad);
+  if (const auto own = classad::decode(job.run->nodes(node).overlay())) ad.update(*own);
+  return job::with_node_number(classad::encode(ad), node);
 }
 
 void Runs::keep_given_values(Job& job, const classad::ClassAd& edits) {
@@ -145,6 +142,7 @@ void Runs::executing(Job& job, const pb::Executing& report) {
   job.ad.set(attr::kJobCurrentStartExecutingDate, context_.now.wall);
   if (run.abandoned()) return;
   queue_.log(job, [&] {
+    if (!run.nodes().empty()) return job::parallel_execute_event(job.id, context_.now.wall);
     classad::ClassAd slot = provisioned_slot(job);
     if (!report.scratch_dir().empty()) slot.set(attr::kCondorScratchDir, bounded(report.scratch_dir()));
     return job::execute_event(job.id, context_.now.wall, job.ad, slot, run.host());
@@ -238,22 +236,40 @@ void Runs::ended(Job& job, const pb::RunEnd& end, bool lost) {
   send_settle(job, false);
   // Once the run is forgotten nobody would delete what it has left half sent, should the shadow die first.
   const bool left_files = run.lost() || !run.end().staged_outputs().empty() || (run.staging() && !is_clean(run));
-  if (!left_files) conclude(job);
+  if (!left_files && run.nodes().empty()) conclude(job);
 }
 
 void Runs::send_settle(const Job& job, bool with_ad) {
   const pb::StoredRun& run = *job.run;
-  pb::Settle& settle = *context_.outbox.to_shadow(run.user()).mutable_settle();
-  wire::to_wire(job.run_id(), settle.mutable_run());
-  if (with_ad) settle.set_job_ad(ad_for_run(job));
-  settle.set_staged_outputs(run.end().staged_outputs());
-  settle.set_clean(is_clean(run));
+  // Node 0 comes last, so its file wins over another's of the same name, and its answer is that of all.
+  for (int node = std::max(run.nodes_size(), 1); node-- > 0;) {
+    pb::Settle& settle = *context_.outbox.to_shadow(run.user()).mutable_settle();
+    wire::to_wire(job.run_id(), settle.mutable_run());
+    settle.set_node(node);
+    // A node that ended early has no claim, so a new shadow was not told of it.
+    if (with_ad || !run.nodes().empty()) settle.set_job_ad(ad_for_run(job, node));
+    if (run.nodes().empty()) {
+      settle.set_staged_outputs(run.end().staged_outputs());
+      settle.set_clean(is_clean(run));
+    } else if (!run.lost()) {
+      settle.set_staged_outputs(run.nodes(node).end().staged_outputs());
+    }
+  }
+}
+
+void Runs::refuse_outputs(pb::RunEnd& end, const std::string& reason, int error_number) {
+  if (end.kind() != pb::RunEnd::EXITED) return;
+  end.set_kind(pb::RunEnd::HELD);
+  end.set_exited(true);
+  end.set_hold_code(static_cast<int>(HoldCode::transfer_output_error));
+  end.set_hold_subcode(error_number);
+  end.set_reason(bounded(reason));
 }
 
 void Runs::settled(Job& job, const pb::Settled& settled) {
   if (!job.settling()) return;
   if (!settled.problem().empty()) refuse_outputs(*job.run->mutable_end(), settled.problem(), settled.error_number());
-  conclude(job);
+  if (settled.node() == 0) conclude(job);
 }
 
 void Runs::conclude(Job& job) {
@@ -262,6 +278,7 @@ void Runs::conclude(Job& job) {
   const pb::RunEnd& end = run->end();
   if (end.kind() != pb::RunEnd::REFUSED) context_.changes.runs.push_back(record_of(job, *run, context_.now.wall));
   account_end(job, *run);
+  if (!run->nodes().empty()) job.ad.set(attr::kCurrentHosts, 0);
   queue_.changed(job);
   if (run->abandoned()) {
     if (job.status == JobStatus::removed) queue_.log_removal(job);
@@ -325,7 +342,8 @@ void Runs::evicted(Job& job, const pb::StoredRun& run, const std::string& reason
 void Runs::failed(Job& job, const pb::StoredRun& run) {
   const UnixTime now = context_.now.wall;
   const std::string& reason = run.end().reason();
-  const std::string slot = slot_name(job, attr::kLastRemoteHost);
+  const std::string slot = run.broken_by() != 0 ? run.nodes(static_cast<int>(run.broken_by()) - 1).slot()
+                                                : slot_name(job, attr::kLastRemoteHost);
   queue_.set_status(job, JobStatus::idle);
   job.failures = std::min(job.failures + 1, kMostDoublings + 2);
   if (job.failures > 2) job.not_before = now + (std::int64_t{1} << (job.failures - 2));
@@ -336,8 +354,9 @@ void Runs::failed(Job& job, const pb::StoredRun& run) {
   job.add(attr::kNumShadowExceptions);
   if (run.claim() != 0) job.ad.set(kLastFailedMachine, slot.substr(slot.find('@') + 1));
   queue_.log(job, [&] {
-    return job::shadow_exception_event(job.id, now, fmt::format("Error from {}: {}", run.host(), reason),
-                                       usage_of(run, run.ended()));
+    return job::shadow_exception_event(
+        job.id, now, run.nodes().empty() ? fmt::format("Error from {}: {}", run.host(), reason) : reason,
+        usage_of(run, run.ended()));
   });
   if (run.end().hold_code() == static_cast<int>(HoldCode::checkpoint_error)) {
     note_failed_restore(queue_, context_.outbox, job, slot.substr(slot.find('@') + 1), reason);

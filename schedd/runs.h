@@ -24,6 +24,8 @@ class Runs {
 
   // False if the job was held instead.
   bool begin(Job& job, const Placement& placement);
+  // What the job's $$() come to on that slot. Nothing if the job was held instead.
+  std::optional<classad::ClassAd> substitute(Job& job, const classad::ClassAd& slot);
   void report(Job& job, const pb::Report& report);
   // Nothing more will be heard of the run.
   void lose(Job& job, const std::string& reason);
@@ -34,10 +36,12 @@ class Runs {
   void repeat_settle(const Job& job) { send_settle(job, true); }
   void set_connected(Job& job, bool connected, const std::string& reason = {});
 
-  // The job's ad as its run was given it, encoded.
-  static std::string ad_for_run(const Job& job);
+  // The job's ad as its run, or that node of it, was given it, encoded.
+  static std::string ad_for_run(const Job& job, int node = 0);
   // Call before editing a running job, so that the run goes on seeing what it was given.
   static void keep_given_values(Job& job, const classad::ClassAd& edits);
+  // A run that exited but whose output can't be put in place holds its job.
+  static void refuse_outputs(pb::RunEnd& end, const std::string& reason, int error_number);
 
  private:
   void executing(Job& job, const pb::Executing& report);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "classad/codec.h"
+#include "job/parallel.h"
 #include "wire/convert.h"
 
 namespace gleaner::schedd {
@@ -97,10 +98,11 @@ Result<classad::ClassAd> Submission::admit(const std::string& bytes) {
   if (!absent_or_one_of(ad, attr::kJobStatus, {JobStatus::idle, JobStatus::held})) {
     return Diagnostic{"a new job must be idle or held", "leave JobStatus unset, or use hold = true"};
   }
-  if (!absent_or_one_of(
-          ad, attr::kJobUniverse,
-          {Universe::standard, Universe::vanilla, Universe::java, Universe::local, Universe::scheduler})) {
-    return Diagnostic{"this pool does not run that JobUniverse", "use standard, vanilla, java, local or scheduler"};
+  if (!absent_or_one_of(ad, attr::kJobUniverse,
+                        {Universe::standard, Universe::vanilla, Universe::java, Universe::parallel, Universe::local,
+                         Universe::scheduler})) {
+    return Diagnostic{"this pool does not run that JobUniverse",
+                      "use standard, vanilla, java, parallel, local or scheduler"};
   }
   return ad;
 }
@@ -119,6 +121,8 @@ Result<std::map<std::int32_t, Submission::NewCluster>> Submission::take(UnixTime
     ad.set(attr::kOwner, caller_.name);
     ad.set(attr::kUser, caller_.name + "@" + settings_.uid_domain);
     ad.set(attr::kUidDomain, settings_.uid_domain);
+    // Policies written for HTCondor know a parallel job by this.
+    if (job::is_parallel(ad)) ad.set("Scheduler", "DedicatedScheduler@" + settings_.host);
     ad.set(attr::kTotalSubmitProcs, cluster.jobs.size());
   }
   return clusters;

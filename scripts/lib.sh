@@ -101,6 +101,7 @@ install_test_packages() {
   install_packages gfortran default-jdk-headless python3-numpy make xz-utils
   command -v chromium >/dev/null || install_packages chromium # For the dashboard's tests.
   install_packages slurmctld slurmd slurm-client munge # For glideins. With no configuration, Slurm does not start.
+  install_packages openmpi-bin libopenmpi-dev # For parallel jobs.
 }
 
 # build_preset NAME FOLDER: on a terminal Ninja keeps one line of progress; elsewhere it prints a line a step.

@@ -9,8 +9,10 @@
 #include "job/attributes.h"
 #include "job/avoidance.h"
 #include "job/dependencies.h"
+#include "job/parallel.h"
 #include "tools/listing.h"
 #include "tools/mismatch.h"
+#include "tools/node_room.h"
 
 namespace gleaner::tools {
 namespace {
@@ -33,6 +35,7 @@ enum class Verdict : std::uint8_t {
 struct Survey {
   MachineCounts counts;
   std::optional<Diagnostic> refusal;  // Of the first slot that refuses.
+  std::int64_t free_nodes = 0;        // How many of the job's there is room for now.
 };
 
 // The slot as it will be once its owner has been away for a further `seconds`.
@@ -87,6 +90,7 @@ Survey survey(const ClassAd& job, const std::vector<Expr>& clauses, Slots slots,
   for (const WholeSlot& slot : wholes) {
     const Verdict verdict = judge(job, clauses, slot, now, running_own.contains(slot.machine));
     best[slot.machine] = std::max(best[slot.machine], verdict);
+    if (verdict == Verdict::available) found.free_nodes += nodes_that_fit(job, *slot.advertised);
     if (verdict == Verdict::refusing && !found.refusal) found.refusal = why_refused(job, slot);
   }
   MachineCounts& counts = found.counts;
@@ -145,6 +149,19 @@ Diagnostic explain_wait(const ClassAd& job, const Survey& found, const Wait& wai
   return {fmt::format("{} {} it: START {}", all_that_suit(counts.refusing), counts.refusing == 1 ? "refuses" : "refuse",
                       refusal.cause),
           refusal.remedy};
+}
+
+// For a parallel job that has room for some nodes. The cause follows "because".
+Diagnostic explain_too_little_room(const ClassAd& job, const Survey& found) {
+  Diagnostic why{fmt::format("its {} nodes must start together, and there is room for {} now", job::node_count(job),
+                             found.free_nodes)};
+  const MachineCounts& counts = found.counts;
+  for (const auto& [count, state] : {std::pair{counts.serving_others + counts.serving_submitter, "busy with jobs"},
+                                     {counts.owner_present, "in use by an owner"},
+                                     {counts.refusing, "refusing it by START"}}) {
+    if (count > 0) why.cause += fmt::format("; {} {} {}", machines(count), count == 1 ? "is" : "are", state);
+  }
+  return why;
 }
 
 bool runs_on_the_submit_host(const ClassAd& job) {
@@ -253,8 +270,12 @@ Analysis analyse(const ClassAd& job, Slots slots, UnixTime now, const Wait& wait
 
   std::optional<Diagnostic> why = explain_state(job, now);
   if (!why) {
+    const auto too_few = explain_too_few_slots(job, clauses, wholes);
+    const bool partly_fits = found.free_nodes > 0 && found.free_nodes < job::node_count(job);
     why = wholes.empty()
               ? Diagnostic{"the pool has no machines", "start a workstation, and see that condor_status lists it"}
+          : too_few                                              ? *too_few
+          : partly_fits                                          ? explain_too_little_room(job, found)
           : found.counts.rejected_by_job == found.counts.total() ? explain_rejection(job, clauses, wholes)
                                                                  : explain_wait(job, found, wait);
     why->cause.insert(0, "is idle because ");
@@ -308,8 +329,8 @@ std::vector<Diagnostic> request_warnings(const ClassAd& job, Slots slots) {
   const std::vector<Expr> clauses = clauses_of(job, wholes);
   const bool hopeless = std::none_of(wholes.begin(), wholes.end(),
                                      [&](const WholeSlot& slot) { return meets_all(clauses, job, slot.ad); });
-  if (hopeless) {
-    warnings.push_back(explain_rejection(job, clauses, wholes));
+  if (const auto too_few = explain_too_few_slots(job, clauses, wholes); too_few || hopeless) {
+    warnings.push_back(too_few ? *too_few : explain_rejection(job, clauses, wholes));
     warnings.back().cause.insert(0, "the job will stay idle, because ");
   }
   for (const classad::Name& name : {attr::kRequirements, attr::kRank}) {

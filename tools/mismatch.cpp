@@ -34,10 +34,6 @@ std::string shortened(std::string text) {
 
 std::string quoted(const Expr& expr) { return "`" + shortened(classad::to_string(expr)) + "`"; }
 
-std::vector<std::string> resources_of(const ClassAd& slot) {
-  return split("Cpus Memory Disk GPUs " + text_of(slot, attr::kMachineResources));
-}
-
 bool has(const std::vector<Name>& names, const Name& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
@@ -175,6 +171,10 @@ Diagnostic explain_failed_restores(const ClassAd& job) {
 }  // namespace
 
 std::string machines(int count) { return fmt::format("{} machine{}", count, count == 1 ? "" : "s"); }
+
+std::vector<std::string> resources_of(const ClassAd& slot) {
+  return split("Cpus Memory Disk GPUs " + text_of(slot, attr::kMachineResources));
+}
 
 std::vector<WholeSlot> whole_slots(Slots slots) {
   std::vector<WholeSlot> wholes;

@@ -16,6 +16,7 @@ struct WholeSlot {
   std::string machine;
 };
 
+std::vector<std::string> resources_of(const classad::ClassAd& slot);
 // All but the dynamic slots.
 std::vector<WholeSlot> whole_slots(Slots slots);
 

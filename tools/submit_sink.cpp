@@ -19,12 +19,6 @@ using classad::ClassAd;
 constexpr std::size_t kMaxSamples = 16;
 constexpr std::size_t kPendingBytes = std::size_t{64} << 10;
 
-Status check_universe(const ClassAd& ad) {
-  if (ad.get_int(job::attr::kJobUniverse) != static_cast<int>(job::Universe::parallel)) return {};
-  return Diagnostic{"Gleaner does not run jobs of the parallel universe",
-                    "for several cores of one machine, use the vanilla universe with request_cpus"};
-}
-
 }  // namespace
 
 job::Submission new_submission() {
@@ -60,14 +54,12 @@ Result<std::int32_t> QueueSink::new_cluster() {
 }
 
 Status QueueSink::add_cluster(std::int32_t cluster, const ClassAd& ad) {
-  TRY(check_universe(ad));
   TRY(schedd_->add_cluster(cluster, ad));
   requests_seen_.clear();
   return CountingSink::add_cluster(cluster, ad);
 }
 
 Status QueueSink::add_job(job::JobId id, const ClassAd& differences) {
-  TRY(check_universe(differences));
   TRY(schedd_->add_job(differences));
   if (samples_.size() < kMaxSamples) sample(differences);
   return CountingSink::add_job(id, differences);

@@ -29,6 +29,7 @@ struct Program {
   std::optional<std::int64_t> stack_bytes;
   std::uint64_t most_threads = 0;         // Kept to only if the job has ids of its own. 0 is no limit.
   std::vector<std::string> hidden_files;  // Of this machine. Opening one is refused, where there are namespaces.
+  bool own_shared_memory = false;         // Where there are namespaces, even if it runs as its submitter.
   // Another program to start first, with its arguments, in the same folder and environment. The job does not wait for
   // it.
   std::vector<std::string> companion;

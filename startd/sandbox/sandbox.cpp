@@ -124,7 +124,6 @@ Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
     if (!is_within(dir, "/tmp")) plan.cover("empty", dir);
   }
   for (const char* dir : kTemporaryDirs) plan.cover("tmp", dir);
-  plan.add(Op::mount, {"tmpfs", kSharedMemory, "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
   plan.mount(".", kHome, "", MS_BIND);
   return {};
 }
@@ -158,6 +157,9 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user) {
   plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
   TRY(hide_files(plan, program.hidden_files));
   TRY(hides_from(user) ? hide_private_places(plan, user) : hide_other_jobs(plan));
+  if (hides_from(user) || program.own_shared_memory) {
+    plan.add(Op::mount, {"tmpfs", kSharedMemory, "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
+  }
   plan.add(Op::enter_dir, {"/"});
   if (user.ids) {  // With root it comes last, so that nobody in it can undo the mounts.
     plan.add(Op::new_user_namespace);

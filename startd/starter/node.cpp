@@ -35,6 +35,7 @@ std::vector<std::string> open_mpi_settings(const std::string& dir, bool on_one_m
   std::vector<std::string> variables{
       fmt::format("OMPI_MCA_plm_rsh_agent={}", kRsh), fmt::format("PRTE_MCA_plm_ssh_agent={}", kRsh),
       "OMPI_MCA_orte_default_hostfile=" + hosts, "PRTE_MCA_prte_default_hostfile=" + hosts,
+      "SHELL=/bin/sh",  // Or mpirun complains that the job's user has none.
       // A node's name is not a host's, and the cores that it would bind to are other jobs' too.
       "OMPI_MCA_if_base_do_not_resolve=1", "PRTE_MCA_prte_do_not_resolve=1", "OMPI_MCA_hwloc_base_binding_policy=none",
       "PRTE_MCA_hwloc_default_binding_policy=none"};
@@ -106,6 +107,9 @@ Status Node::fit_out(Program& program, const JobUser& user, const pb::Crew& crew
 
   const std::string dir = join_path(sandbox.dir_seen_by(user), "nodes");
   std::vector<std::string> variables = open_mpi_settings(dir, std::ranges::all_of(addresses, is_loopback));
+  // Two nodes on one machine would give their shared memory the same names.
+  program.own_shared_memory = true;
+  if (!bench_.workstation.sandboxes->has_namespaces()) variables.emplace_back("OMPI_MCA_btl=self,tcp");
   for (const std::string& variable : program.environment) {
     variables.push_back(variable.starts_with("PATH=") ? variable + ":" + dir : variable);
   }

@@ -208,7 +208,8 @@ class VanillaRun {
     Result<Launched> launched = sandbox_.launch(program, user_);
     if (!launched) return Setback{launched.error()};
     if (auto setback = run_.start(std::move(*launched))) return setback;
-    run_.guard({.owns_shared_memory = sandbox_.hides_from(user_)});
+    run_.guard({.owns_shared_memory = sandbox_.hides_from(user_) ||
+                                      (program.own_shared_memory && bench_.workstation.sandboxes->has_namespaces())});
     if (!again) {
       run_.show({user_.account, on_this_machine(program.dir), on_this_machine(program.output),
                  on_this_machine(program.error)});

@@ -1,42 +1,53 @@
 #include "tests/simulation/ledger.h"
 
+#include <algorithm>
+
 namespace gleaner::simulation {
 
 void Ledger::insist(bool holds, JobId id, std::string_view otherwise) const {
   if (!holds) throw Violation(fmt::format("job {} of {} {}", id.text(), home_.name, otherwise));
 }
 
-void Ledger::started(const RunId& run, const Host& workstation) {
-  Record& job = jobs_[run.job];
-  insist(job.started.insert(run.number).second, run.job, "has two runs with one number");
-  insist(job.result == 0, run.job, "runs again after its result was put in place");
-  job.running[run.number] = &workstation;
-  for (const auto& [number, host] : job.running) {
-    if (number < *job.started.rbegin()) check_superseded({run.job, number});
+void Ledger::started(const Part& part, std::size_t nodes, const Host& workstation) {
+  const JobId id = part.run.job;
+  Record& job = jobs_[id];
+  insist(job.started.insert(part).second, id, "has two runs with one number");
+  insist(job.results.empty(), id, "runs again after its result was put in place");
+  job.nodes = nodes;
+  job.running[part] = &workstation;
+  for (const auto& [other, host] : job.running) {
+    if (other.run < job.started.rbegin()->run) check_superseded(other);
   }
 }
 
+void Ledger::executes(const Part& part) {
+  const Record& job = jobs_.at(part.run.job);
+  insist(std::cmp_equal(std::ranges::count(job.fetched, part.run, &Part::run), job.nodes), part.run.job,
+         "starts a node before all have their inputs");
+}
+
 // A workstation that sleeps can't stop a run, but must do so within a tick of waking.
-void Ledger::check_superseded(const RunId& run) {
-  const Record& job = jobs_.at(run.job);
-  if (!job.running.contains(run.number) || job.written_off.contains(run.number)) return;
-  const Duration excused_for = job.running.at(run.number)->timers_resume + 1s - home_.world.now();
-  insist(excused_for >= 0s, run.job, "runs in two places at once");
-  home_.world.after(excused_for + 1ms, [this, run] { check_superseded(run); });
+void Ledger::check_superseded(const Part& part) {
+  const Record& job = jobs_.at(part.run.job);
+  if (!job.running.contains(part) || job.written_off.contains(part.run.number)) return;
+  const Duration excused_for = job.running.at(part)->timers_resume + 1s - home_.world.now();
+  insist(excused_for >= 0s, part.run.job, "runs in two places at once");
+  home_.world.after(excused_for + 1ms, [this, part] { check_superseded(part); });
 }
 
-void Ledger::served(const RunId& run) {
-  Record& job = jobs_[run.job];
-  insist(run.number >= job.newest_served && !job.settled.contains(run.number), run.job,
+void Ledger::served(const Part& part) {
+  Record& job = jobs_[part.run.job];
+  insist(part.run.number >= job.newest_served && !job.settled.contains(part), part.run.job,
          "has its files touched by a stale run");
-  job.newest_served = run.number;
+  job.newest_served = part.run.number;
 }
 
-void Ledger::placed(const RunId& run, bool is_result) {
-  Record& job = jobs_[run.job];
-  insist(job.result == 0, run.job, "finishes twice");
-  insist(run.number == *job.started.rbegin(), run.job, "gets the output of a stale run");
-  if (is_result) job.result = run.number;
+void Ledger::placed(const Part& part, bool is_result) {
+  const JobId id = part.run.job;
+  Record& job = jobs_[id];
+  insist(job.results.size() < job.nodes, id, "finishes twice");
+  insist(part.run == job.started.rbegin()->run, id, "gets the output of a stale run");
+  if (is_result) job.results.insert(part);
 }
 
 void Ledger::logged_termination(JobId id) {
@@ -48,7 +59,8 @@ void Ledger::entered_history(JobId id, job::JobStatus status) {
   insist(!std::exchange(job.in_history, true), id, "enters the history twice");
   if (status == job::JobStatus::removed) return insist(job.removal_asked, id, "is removed though nobody asked");
   insist(status == job::JobStatus::completed, id, "leaves the queue unfinished");
-  insist(job.exited.contains(job.result), id, "is completed without its result");
+  insist(job.results.size() == job.nodes && std::ranges::includes(job.exited, job.results), id,
+         "is completed without its result");
   insist(!job.removal_acknowledged, id, "is completed after its removal");
 }
 

@@ -13,6 +13,15 @@ using job::ClaimId;
 using job::JobId;
 using job::RunId;
 
+// One node of a run. A run that is not parallel has only node 0.
+struct Part {
+  RunId run;
+  std::uint32_t node = 0;
+
+  auto operator<=>(const Part&) const = default;
+  std::string text() const { return node == 0 ? run.text() : fmt::format("{} node {}", run.text(), node); }
+};
+
 class Ledger {
  public:
   explicit Ledger(Host& home) : home_(home) {}
@@ -21,17 +30,19 @@ class Ledger {
   void removal_asked(JobId id) { jobs_[id].removal_asked = true; }
   void removal_acknowledged(JobId id) { jobs_[id].removal_acknowledged = true; }
 
-  void started(const RunId& run, const Host& workstation);
-  void exited(const RunId& run) { jobs_[run.job].exited.insert(run.number); }
+  void started(const Part& part, std::size_t nodes, const Host& workstation);
+  void fetched(const Part& part) { jobs_[part.run.job].fetched.insert(part); }
+  void executes(const Part& part);
+  void exited(const Part& part) { jobs_[part.run.job].exited.insert(part); }
   // It has ended, or been killed.
-  void stopped(const RunId& run) { jobs_[run.job].running.erase(run.number); }
+  void stopped(const Part& part) { jobs_[part.run.job].running.erase(part); }
   // After a reboot the schedd does not wait for a standard job's lease. Only the shadow's fence then holds it.
   void written_off(const RunId& run) { jobs_[run.job].written_off.insert(run.number); }
 
   // By a shadow.
-  void served(const RunId& run);
-  void settled(const RunId& run) { jobs_[run.job].settled.insert(run.number); }
-  void placed(const RunId& run, bool is_result);
+  void served(const Part& part);
+  void settled(const Part& part) { jobs_[part.run.job].settled.insert(part); }
+  void placed(const Part& part, bool is_result);
 
   // On the schedd's disk.
   void logged_termination(JobId id);
@@ -42,12 +53,14 @@ class Ledger {
   struct Record {
     bool acknowledged = false, removal_asked = false, removal_acknowledged = false;
     bool terminated = false, in_history = false;
-    std::set<std::uint32_t> started, exited, settled, written_off;
-    std::map<std::uint32_t, const Host*> running;
-    std::uint32_t newest_served = 0, result = 0;
+    std::set<Part> started, fetched, exited, settled, results;
+    std::set<std::uint32_t> written_off;
+    std::map<Part, const Host*> running;
+    std::size_t nodes = 1;
+    std::uint32_t newest_served = 0;
   };
 
-  void check_superseded(const RunId& run);
+  void check_superseded(const Part& part);
   void insist(bool holds, JobId id, std::string_view otherwise) const;
 
   Host& home_;

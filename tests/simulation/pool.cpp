@@ -40,9 +40,14 @@ void Pool::plan_users() {
 void Pool::submit(SubmitHost& home) {
   if (!home.schedd || !is_awake(home.host)) return;
   std::string ad = "Requirements = true\nRequestMemory = 1024\n";
-  ad += world_.one_of({"RequestCpus = 1\n", "RequestCpus = 1\n", "RequestCpus = 2\n"});
-  ad += world_.one_of({"", "", "RequestGPUs = 1\n", "RequestGPUs = 2\n"});
-  ad += world_.one_of({"", "", "JobUniverse = 1\n"});
+  if (world_.one_in(4)) {
+    ad += fmt::format("JobUniverse = 11\nRequestCpus = 1\nMinHosts = {}\n", 2 + world_.below(workstations_.size()));
+    ad += world_.one_of({"", "ParallelShutdownPolicy = \"WAIT_FOR_ALL\"\n"});
+  } else {
+    ad += world_.one_of({"RequestCpus = 1\n", "RequestCpus = 1\n", "RequestCpus = 2\n"});
+    ad += world_.one_of({"", "", "RequestGPUs = 1\n", "RequestGPUs = 2\n"});
+    ad += world_.one_of({"", "", "JobUniverse = 1\n"});
+  }
   ad += world_.one_of({"", "", "UserLog = \"/log\"\n"});
   ad += world_.one_of({"", "", "", "JobMaterializeLimit = 1\n"});
   ad += fmt::format("Urgent = {}\n", world_.below(3));

@@ -13,7 +13,7 @@ inline const std::string kResult = "result", kWorkSoFar = "work so far";
 
 // The users' files, which outlive every daemon.
 struct Files {
-  std::set<RunId> staged, placed;
+  std::set<Part> staged, placed;
 };
 
 // What a starter asks of its shadow.
@@ -21,7 +21,7 @@ struct Request {
   uid_t user = 0;
   ClaimId claim{};
   std::string key;
-  RunId run;
+  Part part;
   bool stages = false;
 };
 
@@ -41,7 +41,8 @@ class Shadow {
   Files& files_;
   shadow::Grants grants_;
   std::set<ClaimId> claims_heard_of_;
-  std::set<RunId> runs_heard_of_;
+  std::set<Part> parts_heard_of_;
+  std::map<JobId, Duration> busy_until_;
   Timers disk_;
   Link schedd_;
 };

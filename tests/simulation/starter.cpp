@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "job/parallel.h"
+
 namespace gleaner::simulation {
 namespace {
 
@@ -15,15 +17,18 @@ Starter::Starter(Host& host, SubmitHost& home, const startd::StartRun& start, bo
                  std::function<void(pb::Report)> report)
     : host_(host),
       home_(home),
-      request_{start.user, start.claim, start.key, start.run},
+      request_{
+          start.user, start.claim, start.key, {start.run, static_cast<std::uint32_t>(job::node_number(start.job))}},
       slot_(start.slot),
       work_(1ms * start.job.get_int(kMilliseconds).value()),
+      is_node_(job::is_parallel(start.job)),
       report_(std::move(report)),
       next_step_(host) {
-  home.ledger.started(start.run, host);
+  if (request_.part.node != 0) work_ = host.world.between(0s, 2 * work_);
+  home.ledger.started(request_.part, job::node_count(start.job), host);
   next_step_.after(host.world.between(0ms, 50ms), [this, fails] {
     if (fails) return end(pb::RunEnd::FAILED);
-    ask_shadow(false, [this] { execute(); });
+    ask_shadow(false, [this] { fetched(); });
   });
 }
 
@@ -41,7 +46,22 @@ void Starter::ask_shadow(bool stages, const Callback& then, Duration pause) {
   next_step_.after(pause, [this, stages, then, pause] { ask_shadow(stages, then, std::min<Duration>(2 * pause, 5s)); });
 }
 
+void Starter::fetched() {
+  home_.ledger.fetched(request_.part);
+  if (!is_node_) return execute();
+  stage_ = Stage::ready;
+  pb::Report report;
+  report.set_ready_at(host_.name);
+  report_(std::move(report));
+}
+
+void Starter::cue(const pb::Cue& cue) {
+  if (cue.has_begin() && stage_ == Stage::ready) execute();
+  if (cue.finish() && (stage_ == Stage::computing || stage_ == Stage::frozen)) exit();
+}
+
 void Starter::execute() {
+  home_.ledger.executes(request_.part);
   pb::Report report;
   report.mutable_executing();
   report_(std::move(report));
@@ -50,16 +70,19 @@ void Starter::execute() {
 
 void Starter::compute() {
   stage_ = Stage::computing;
-  next_step_.after(work_, [this] {
-    stage_ = Stage::leaving;
-    home_.ledger.exited(request_.run);
-    send_home(pb::RunEnd::EXITED, kResult);
-  });
+  next_step_.after(work_, [this] { exit(); });
+}
+
+void Starter::exit() {
+  stage_ = Stage::leaving;
+  next_step_.cancel();
+  home_.ledger.exited(request_.part);
+  send_home(pb::RunEnd::EXITED, kResult);
 }
 
 void Starter::order(pb::Order order) {
   World& world = host_.world;
-  world.note(host_.name, "{} for run {} of {}", pb::Order_Name(order), request_.run.text(), home_.host.name);
+  world.note(host_.name, "{} for run {} of {}", pb::Order_Name(order), request_.part.text(), home_.host.name);
   pb::Report report;
   if (order == pb::ORDER_SUSPEND && stage_ == Stage::computing) {
     stage_ = Stage::frozen;
@@ -71,10 +94,10 @@ void Starter::order(pb::Order order) {
     report.set_resumed(true);
     report_(std::move(report));
   } else if ((order == pb::ORDER_VACATE || order == pb::ORDER_REMOVE) && stage_ < Stage::leaving) {
-    vacate(order == pb::ORDER_VACATE && stage_ != Stage::fetching && world.one_in(3));
+    vacate(order == pb::ORDER_VACATE && stage_ != Stage::fetching && !is_node_ && world.one_in(3));
   } else if (order == pb::ORDER_KILL && stage_ < Stage::dying) {
     stage_ = Stage::dying;
-    home_.ledger.stopped(request_.run);
+    home_.ledger.stopped(request_.part);
     next_step_.cancel();
     next_step_.after(world.between(0ms, world.unlucky(8) ? 6s : 50ms), [this] { end(pb::RunEnd::EVICTED); });
   }
@@ -98,10 +121,10 @@ void Starter::send_home(pb::RunEnd::Kind kind, const std::string& output) {
 }
 
 void Starter::end(pb::RunEnd::Kind kind, const std::string& staged) {
-  host_.world.note(host_.name, "run {} of {} has {}", request_.run.text(), home_.host.name,
+  host_.world.note(host_.name, "run {} of {} has {}", request_.part.text(), home_.host.name,
                    pb::RunEnd::Kind_Name(kind));
   stage_ = Stage::ended;
-  home_.ledger.stopped(request_.run);
+  home_.ledger.stopped(request_.part);
   pb::Report report;
   report.mutable_end()->set_kind(kind);
   report.mutable_end()->set_staged_outputs(staged);

@@ -15,19 +15,22 @@ class Starter {
           std::function<void(pb::Report)> report);
   Starter(const Starter&) = delete;
   Starter& operator=(const Starter&) = delete;
-  ~Starter() { home_.ledger.stopped(request_.run); }
+  ~Starter() { home_.ledger.stopped(request_.part); }
 
   void order(pb::Order order);
+  void cue(const pb::Cue& cue);
   // Whether it still uses its slot.
   bool ended() const { return stage_ == Stage::ended; }
   const classad::ClassAd& slot() const { return slot_; }
 
  private:
-  enum class Stage { fetching, computing, frozen, leaving, dying, ended };
+  enum class Stage { fetching, ready, computing, frozen, leaving, dying, ended };
 
   void ask_shadow(bool stages, const Callback& then, Duration pause = 100ms);
+  void fetched();
   void execute();
   void compute();
+  void exit();
   void vacate(bool keeps_work);
   void send_home(pb::RunEnd::Kind kind, const std::string& output);
   void end(pb::RunEnd::Kind kind, const std::string& staged = {});
@@ -37,6 +40,7 @@ class Starter {
   Request request_;
   classad::ClassAd slot_;
   Duration work_;
+  bool is_node_;
   std::function<void(pb::Report)> report_;
   Stage stage_ = Stage::fetching;
   Timers next_step_;

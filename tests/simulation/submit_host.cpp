@@ -39,8 +39,8 @@ std::optional<std::string> SubmitHost::leftover() {
   if (auto problem = schedd->leftover()) return problem;
   if (!disk.is_empty()) return "its disk has a job or a claim";
   ledger.check_none_lost([this](JobId id) { return disk.has(id); });
-  for (const RunId& run : files.staged) {
-    if (!forced_out.contains(run.job)) return "it has staged files of run " + run.text();
+  for (const Part& part : files.staged) {
+    if (!forced_out.contains(part.run.job)) return "it has staged files of run " + part.text();
   }
   return std::nullopt;
 }

@@ -11,6 +11,7 @@ std::string run_name(const pb::RunId& run) { return wire::from_wire(run).text();
 
 std::string event_name(const pb::Report& report) {
   if (report.has_end()) return fmt::format("{} {}", pb::RunEnd::Kind_Name(report.end().kind()), report.end().reason());
+  if (report.has_ready_at()) return "ready";
   if (report.has_executing()) return "executing";
   if (report.has_transfer()) return "sending output";
   return report.has_resumed() ? "resumed" : "suspended";
@@ -39,6 +40,9 @@ std::string words_for(const pb::ToWorkstation& message) {
     return fmt::format("start run {} on claim {}, lease {} s", run_name(start.run()), start.claim(),
                        start.lease_seconds());
   }
+  if (const pb::RunOrder& order = message.order(); order.has_cue())
+    return fmt::format("{} run {} on claim {}", order.cue().finish() ? "finish" : "begin", run_name(order.run()),
+                       order.claim());
   if (message.has_order())
     return fmt::format("{} run {}", pb::Order_Name(message.order().order()), run_name(message.order().run()));
   if (message.has_release()) return fmt::format("release claim {}", message.release());

@@ -29,10 +29,11 @@ const Workstation::Setup& choose_setup(World& world, const std::string& name, bo
   static std::map<std::tuple<std::string, std::string, bool>, Workstation::Setup> known;  // Reading one is slow.
   const auto [entry, is_new] = known.try_emplace({name, text, has_gpus});
   if (is_new) {
-    const auto config = test::must(config::Config::from_text(
-        "MEMORY = 4096\nUID_DOMAIN = pool\nFILESYSTEM_DOMAIN = none\nKILLING_TIMEOUT = 2\nMachineMaxVacateTime = 2\n" +
-            text,
-        {"STARTD", name}));
+    const auto config = test::must(
+        config::Config::from_text("ACCEPT_PARALLEL_JOBS = True\nMEMORY = 4096\nUID_DOMAIN = pool\nFILESYSTEM_DOMAIN = "
+                                  "none\nKILLING_TIMEOUT = 2\nMachineMaxVacateTime = 2\n" +
+                                      text,
+                                  {"STARTD", name}));
     const auto gpus = has_gpus ? std::vector<std::string>{"GPU-a", "GPU-b"} : std::vector<std::string>();
     entry->second = {test::must(startd::Settings::from(config, name)),
                      test::must(startd::read_layout(config, 1 << 20, gpus))};

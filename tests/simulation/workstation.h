@@ -27,7 +27,10 @@ class Startd {
   void perform(const startd::HangUp& hang_up);
   void perform(const startd::Tell& tell) { schedds_.at(tell.schedd).send(tell.message); }
   void perform(const startd::StartRun& start);
-  void perform(const startd::OrderRun& order) { starters_.at(order.claim).order(order.order); }
+  void perform(const startd::OrderRun& order) {
+    Starter& starter = starters_.at(order.claim);
+    order.cue ? starter.cue(*order.cue) : starter.order(order.order);
+  }
   void perform(const startd::SampleRun&) {}
   void perform(const startd::EndClaim& end);
   void perform(const pb::Answer& answer) { answers_.push_back(answer); }

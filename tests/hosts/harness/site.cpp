@@ -36,7 +36,8 @@ Site::Site(SiteOptions options) : options_(std::move(options)) {
     submit_hosts_.push_back(&add(fmt::format("submit{}", number), Network::Place::open));
   }
   for (int number = 1; number <= options_.workstations; ++number) {
-    workstations_.push_back(&add(fmt::format("ws{}", number), Network::Place::behind_nat));
+    const auto place = number <= options_.reachable_workstations ? Network::Place::open : Network::Place::behind_nat;
+    workstations_.push_back(&add(fmt::format("ws{}", number), place));
   }
 }
 
@@ -60,7 +61,7 @@ Machine& Site::add(const std::string& name, Network::Place place) {
     const std::string said = host.output({"gleaner", "init"});
     const std::size_t line = said.find("gleaner join ");
     invitation_ = said.substr(line, said.find('\n', line) - line);
-  } else if (place == Network::Place::open) {
+  } else if (name.starts_with("submit")) {
     host.output(split(manager().output({"gleaner", "hosts", "token", "--role", "submit"}), " "));
   } else {
     host.output(split(invitation_, " "));

@@ -23,6 +23,7 @@ namespace gleaner::test {
 struct SiteOptions {
   int submit_hosts = 2;
   int workstations = 2;
+  int reachable_workstations = 0;  // So many of the first are not behind NAT.
   int cpus = 2;
   std::string config;                    // For every host.
   std::function<void(Machine&)> before;  // Called for each machine before it joins the pool.

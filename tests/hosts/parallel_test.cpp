@@ -1,0 +1,75 @@
+// Parallel jobs on separate machines, which have no ssh, no DNS and no shared files.
+#include "base/text.h"
+#include "tests/hosts/busy_site.h"
+
+namespace gleaner::test {
+namespace {
+
+// All but ws3 can be reached, and say so.
+SiteOptions site_for_gangs() {
+  return {.workstations = 3,
+          .reachable_workstations = 2,
+          .config = "ACCEPT_PARALLEL_JOBS = True\nWS3.ACCEPT_PARALLEL_JOBS = False\n"};
+}
+
+TEST(SeparateHosts, RunTheOpenMpiExampleForTwoSubmitHostsInTurn) {
+  SKIP_WITHOUT_MACHINES();
+  SKIP_UNLESS(find_program("mpicc") && find_program("mpirun"), "Open MPI is not installed");
+  const TempDir build;
+  const std::string example = source_dir() + "/examples/mpi/";
+  output_of({.argv = {"mpicc", "-o", build / "pi", example + "pi.c"}});
+
+  SiteOptions options = site_for_gangs();
+  options.before = [](Machine& host) {
+    const std::string settings = "/etc/openmpi/openmpi-mca-params.conf";
+    host.write(settings, text_of(settings));
+  };
+  Site site(options);
+  ASSERT_TRUE(site.is_whole());
+  const LocalUser alice(site.submit_host(1), "alice", 1500), bob(site.submit_host(2), "bob", 1501);
+  for (const LocalUser* user : {&alice, &bob}) {
+    user->bring(build / "pi");
+    user->submit(text_of(example + "pi.sub"));
+  }
+  for (const LocalUser* user : {&alice, &bob}) {
+    ASSERT_TRUE(user->finishes("pi.log"));
+    EXPECT_THAT(split(user->read("pi.out"), "\n"),
+                testing::UnorderedElementsAre("process 0 of 4 ran on ws1", "process 1 of 4 ran on ws1",
+                                              "process 2 of 4 ran on ws2", "process 3 of 4 ran on ws2",
+                                              "pi is about 3.141592654"))
+        << user->read("pi.err");
+  }
+  EXPECT_TRUE(is_tidy(site));
+}
+
+TEST(SeparateHosts, RequeueAParallelJobThatLosesAMachine) {
+  SKIP_WITHOUT_MACHINES();
+  SiteOptions options = site_for_gangs();
+  options.submit_hosts = 1;
+  Site site(options);
+  ASSERT_TRUE(site.is_whole());
+  const LocalUser alice(site.submit_host(1), "alice", 1500);
+  // Node 0 fails as soon as it loses touch with node 1, long before the submit host knows why.
+  alice.script("job.sh", R"(grep -q '^JobRunCount = 1$' $_CONDOR_JOB_AD || exec gleaner-rsh 1 uname -n
+echo first run; while timeout 2 gleaner-rsh -n 1 true; do sleep 0.1; done; exit 1)");
+  alice.submit(R"(universe = parallel
+executable = job.sh
+run_on = first_node
+machine_count = 2
+request_cpus = 2
+job_lease_duration = 9
+output = out
+log = job.log
+queue)");
+  ASSERT_TRUE(alice.logs("job.log", job::EventCode::execute));
+  site.network().power_off(site.workstation(2));
+  ASSERT_TRUE(alice.logs("job.log", job::EventCode::reconnect_failed));
+  EXPECT_EQ(alice.read("out"), "<missing>");
+  site.boot(site.workstation(2));
+  ASSERT_TRUE(alice.finishes("job.log"));
+  EXPECT_EQ(alice.read("out"), "ws2\n");
+  EXPECT_TRUE(is_tidy(site));
+}
+
+}  // namespace
+}  // namespace gleaner::test

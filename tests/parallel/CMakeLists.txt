@@ -1,0 +1,1 @@
+gleaner_test(parallel LINK gleaner_test_pool gleaner_schedd gleaner_negotiator)
