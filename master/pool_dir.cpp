@@ -200,6 +200,12 @@ Result<std::string> programs_for(const std::optional<Account>& user, const std::
                       std::ranges::count(split("pbsnodes qdel qhold qnodes qrls qstat qsub tracejob"), name) > 0;
     if (ours) TRY(bring_program(join_path(own, name), join_path(dir, name)));
   }
+  if (const std::string pages = own + "/../dashboard"; path_exists(pages)) {  // Where `gleaner web` looks.
+    const std::string copy = join_path(parent_of(dir), "dashboard");
+    TRY(make_dirs(copy));
+    TRY_ASSIGN(const std::vector<std::string> files, list_dir(pages));
+    for (const std::string& file : files) TRY(bring_program(join_path(pages, file), join_path(copy, file)));
+  }
   return dir;
 }
 

@@ -100,6 +100,7 @@ install_test_packages() {
   # What the standard universe's tests run, beside the C and C++ compilers.
   install_packages gfortran default-jdk-headless python3-numpy make xz-utils
   command -v chromium >/dev/null || install_packages chromium # For the dashboard's tests.
+  install_packages python3-jsonschema python3-yaml python3-prometheus-client # For the REST API's tests.
   install_packages slurmctld slurmd slurm-client munge # For glideins. With no configuration, Slurm does not start.
   install_packages openmpi-bin libopenmpi-dev # For parallel jobs.
 }

@@ -1,7 +1,7 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 
 gleaner_protocol(tokens)
-gleaner_library(web LINK gleaner_wire gleaner_job gleaner_digest gleaner_tokens_pb)
+gleaner_library(web LINK gleaner_wire gleaner_job gleaner_dagman gleaner_digest gleaner_tokens_pb)
 target_link_libraries(gleaner_web PRIVATE Boost::headers PUBLIC nlohmann_json::nlohmann_json)
 set_source_files_properties(http.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # So that Beast is seldom compiled.
 

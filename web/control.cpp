@@ -21,7 +21,8 @@ Places Places::of_pool(const config::Config& config) {
 
 Places Places::of_user(const config::Config& config) {
   constexpr std::size_t kNameBytes = 6;
-  const std::string pool = to_hex(sha256(config.text("RUN")).substr(0, kNameBytes));
+  // Submit hosts may share their users' homes.
+  const std::string pool = to_hex(sha256(config.text("FULL_HOSTNAME") + config.text("RUN")).substr(0, kNameBytes));
   const std::string state = fmt::format("{}/web/{}", parent_of(config::personal_pool_dir()), pool);
   return {state + "/web.sock", state};
 }

@@ -26,6 +26,7 @@ class Control {
  public:
   Control(wire::Loop& loop, Fd listener, Tokens& tokens, std::string url, wire::Callback revoked);
   Result<pb::FromWeb> carry_out(uid_t caller, const pb::ToWeb& request);
+  const std::string& url() const { return url_; }
 
  private:
   struct Caller {

@@ -38,11 +38,17 @@ std::optional<ErrandHead> parse_errand_head(std::string_view line) {
   return head;
 }
 
+std::string absolute_config_file() {
+  const std::string file = config::main_file();
+  const Result<std::string> here = current_dir();
+  return file.empty() || !here ? file : join_path(*here, file);
+}
+
 // A user's own server passes its environment on, as a shell would to condor_submit. Root's is not for others to see.
 std::vector<std::string> errand_environment(const Account& user) {
   if (user.uid == ::geteuid()) return current_environment();
   std::vector<std::string> variables{"HOME=" + user.home, "USER=" + user.name, "LOGNAME=" + user.name,
-                                     "PATH=/usr/local/bin:/usr/bin:/bin", "CONDOR_CONFIG=" + config::main_file()};
+                                     "PATH=/usr/local/bin:/usr/bin:/bin", "CONDOR_CONFIG=" + absolute_config_file()};
   for (std::string& variable : current_environment()) {
     if (istarts_with(variable, "_CONDOR_") || variable.starts_with("TZ=")) variables.push_back(std::move(variable));
   }
@@ -130,6 +136,7 @@ Status Errands::start(const Account& user, const Request& request, Connection& c
   TRY_ASSIGN(Child child, spawn({.argv = {"gleaner-web", "errand", request.method, request.target},
                                  .program = "/proc/self/exe",
                                  .environment = errand_environment(user),
+                                 .dir = user.uid == ::geteuid() ? "" : "/",  // Root's may be behind a closed door.
                                  .fds = {{STDIN_FILENO, body.get()}, {STDOUT_FILENO, answer.write.get()}},
                                  .account = user,
                                  .new_session = true}));

@@ -13,7 +13,7 @@
 namespace gleaner::web {
 
 inline constexpr std::size_t kMaxErrandsPerUser = 16;
-inline constexpr std::size_t kMaxErrands = 256;
+inline constexpr std::size_t kMaxErrands = 128;  // With the connections, within the usual 1,024 descriptors.
 // To begin its answer, and then for any progress.
 inline constexpr Duration kErrandPatience = 300s;
 

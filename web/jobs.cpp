@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "dagman/picture.h"
 #include "job/attributes.h"
 
 namespace gleaner::web {
@@ -55,7 +56,7 @@ JobRow JobRow::from(const classad::ClassAd& ad) {
   row.universe = static_cast<Universe>(number(attr::kJobUniverse));
   row.owner = text(attr::kOwner);
   row.command = text(attr::kCmd);
-  row.is_dag = row.universe == Universe::scheduler && name_of(row.command) == "condor_dagman";
+  row.is_dag = dagman::manages_a_dag(ad);
   row.name = text(attr::kJobBatchName);
   if (row.name.empty()) row.name = name_of(row.command);
   row.arguments = text(attr::kArguments);

@@ -279,11 +279,12 @@ components:
   schemas:
     Problem:
       type: object
-      required: [cause, remedy, line]
+      required: [cause, remedy, file, line]
       properties:
         cause: {type: string}
         remedy: {type: [string, "null"]}
-        line: {type: [integer, "null"], description: Of the submit description}
+        file: {type: [string, "null"], description: "Where the fault is. A submission's own text is `description`"}
+        line: {type: [integer, "null"]}
     Server:
       type: object
       required: [version, routes]

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
 
 namespace gleaner::web {
 namespace {
 
 constexpr int kMaxJsonDepth = 8;
+// Keys, values and brackets. A body of many tiny ones would take far more memory and time than its size suggests.
+constexpr int kMaxJsonParts = 20'000;
 
 constexpr std::string_view kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; "
@@ -28,6 +31,7 @@ Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json
 
 Json problem_json(const Diagnostic& problem) {
   return {{"cause", problem.cause},
+          {"file", text_or_null(problem.file)},
           {"remedy", text_or_null(problem.remedy)},
           {"line", problem.line > 0 ? Json(problem.line) : Json()}};
 }
@@ -53,12 +57,14 @@ Headers headers_of(const Response& response) {
 
 Result<Json> parse_object(std::string_view body, std::initializer_list<std::string_view> keys) {
   if (body.empty()) return Json::object();
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+  int parts = 0;
+  const auto keep_limits = [&parts](int depth, Json::parse_event_t, Json&) {
+    if (++parts > kMaxJsonParts) throw std::length_error(fmt::format("it has over {} parts", kMaxJsonParts));
     if (depth > kMaxJsonDepth) throw std::length_error(fmt::format("it nests deeper than {}", kMaxJsonDepth));
     return true;
   };
   try {
-    Json object = Json::parse(body, limit_depth);
+    Json object = Json::parse(body, keep_limits);
     TRY(check_object(object, keys));
     return object;
   } catch (const std::exception& error) {

@@ -46,6 +46,7 @@ Diagnostic file_refusal(const Diagnostic& problem);
 Result<Response> list_history(Errand& errand);
 Result<Response> get_job(Errand& errand);
 Result<Response> act_on_jobs(Errand& errand, pb::Act::Action action);
+// dag_errand.cpp
 Result<Response> get_dag(Errand& errand);
 // file_errands.cpp
 Result<Response> get_output(Errand& errand);

@@ -189,11 +189,6 @@ Result<Response> get_job(Errand& errand) {
                              {"attributes", std::move(attributes)}});
 }
 
-Result<Response> get_dag(Errand& errand) {
-  TRY_ASSIGN(const FoundJob job, find_job(errand));
-  return refusal(Refusal::not_found, {fmt::format("job {} manages no DAG", id_of(job.ad).text())});
-}
-
 Result<Response> act_on_jobs(Errand& errand, pb::Act::Action action) {
   TRY_ASSIGN(const job::JobId id, called_id(errand));
   TRY_ASSIGN(const Json body, web::parse_object(errand.body, {"reason"}));

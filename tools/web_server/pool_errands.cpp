@@ -4,6 +4,7 @@
 
 #include "job/attributes.h"
 #include "tools/listing.h"
+#include "tools/periods.h"
 #include "tools/pool_access.h"
 #include "tools/web_server/errand.h"
 #include "wire/use.h"
@@ -54,13 +55,13 @@ Result<std::map<std::string, Share>> shares_by_user(const config::Config& config
 }  // namespace
 
 Result<Response> get_usage(Errand& errand) {
-  TRY_ASSIGN(const std::string by, errand.call.choice("by", {"user", "group", "machine"}));
+  TRY_ASSIGN(const std::string by, errand.call.choice("by", {"user", "group", "machine", "day"}));
   TRY_ASSIGN(const auto given_since, errand.call.number("since", 0, wire::kLatestUseEdge));
   TRY_ASSIGN(const auto given_until, errand.call.number("until", 0, wire::kLatestUseEdge));
   const UnixTime until = given_until.value_or(Now::read().wall + 1);
   const UnixTime since = given_since.value_or(std::max<UnixTime>(until - kUsualUsageSeconds, 0));
   if (since >= until) return refusal(Refusal::bad_request, {"since must come before until"});
-  const Result<std::vector<UnixTime>> edges = std::vector{since, until};
+  const Result<std::vector<UnixTime>> edges = by == "day" ? period_edges(since, until, by) : std::vector{since, until};
   if (!edges) return refusal(Refusal::bad_request, {edges.error().cause, "ask for a shorter time"});
 
   pb::UseQuery query;

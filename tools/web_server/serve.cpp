@@ -1,8 +1,10 @@
 // Starts the web server as the command line describes it.
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -82,6 +84,26 @@ Result<web::Tokens> stored_tokens(const web::Places& places) {
   return tokens ? std::move(tokens) : Diagnostic{tokens.error().cause, tokens.error().remedy, path};
 }
 
+// Others can read the journal, and would be signed in by a link in it.
+bool prints_to_journal() {
+  const char* journal = std::getenv("JOURNAL_STREAM");
+  struct stat out{};
+  return journal != nullptr && ::fstat(STDOUT_FILENO, &out) == 0 &&
+         fmt::format("{}:{}", out.st_dev, out.st_ino) == journal;
+}
+
+Status announce(web::Control& control, const pb::ToWeb& link_request) {
+  if (prints_to_journal()) {
+    print("Serving at {}; `gleaner web link` prints a sign-in link.\n", control.url());
+  } else {
+    TRY_ASSIGN(const pb::FromWeb link, control.carry_out(::geteuid(), link_request));
+    print("Sign in as {} at {}\n", link.tokens(0).user(), sign_in_link(link));
+    print("The link works once; `gleaner web link` prints another. Ctrl-C stops the server.\n");
+  }
+  flush_out();
+  return {};
+}
+
 }  // namespace
 
 Status serve(const config::Config& config, const Arguments& arguments, const pb::ToWeb& link_request) {
@@ -101,14 +123,8 @@ Status serve(const config::Config& config, const Arguments& arguments, const pb:
   std::optional<web::Server> server;
   web::Control control(loop, std::move(control_listener), tokens, settings.site.url, [&] { server->tokens_revoked(); });
   server.emplace(loop, config, std::move(settings), std::move(listener), tokens, [&] {
-    const Result<pb::FromWeb> link = control.carry_out(::geteuid(), link_request);
-    if (!link) {
-      outcome = link.error();
-      return loop.stop();
-    }
-    print("Sign in as {} at {}\n", link->tokens(0).user(), sign_in_link(*link));
-    print("The link works once; `gleaner web link` prints another. Ctrl-C stops the server.\n");
-    flush_out();
+    outcome = announce(control, link_request);
+    if (!outcome) loop.stop();
   });
   loop.run();
   ::unlink(places.socket.c_str());
