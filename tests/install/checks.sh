@@ -45,6 +45,19 @@ SUBMIT
   same "the vanilla job's output" "$(cat vanilla.out)" "sent along"
 }
 
+fetch_dashboard() {
+  gleaner web -port 0 >web.out &
+  local server=$! port
+  await "the web server" grep -q '#code=' web.out
+  port=$(sed -n 's|.*:\([0-9]*\)/#code=.*|\1|p' web.out)
+  {
+    printf 'GET /dashboard.js HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3
+    has "the answer for the dashboard" "$(sed -n 1p <&3)" "200 OK"
+  } 3<>"/dev/tcp/127.0.0.1/$port"
+  kill "$server"
+  wait "$server"
+}
+
 # It draws a number, and keeps it in memory until finish_standard_job.
 start_standard_job() {
   cat >waiter <<'JOB'
