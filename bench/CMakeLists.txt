@@ -7,3 +7,7 @@ foreach(program stopwatch workload)
 endforeach()
 target_link_options(stopwatch PRIVATE -static)
 target_link_libraries(workload PRIVATE OpenSSL::SSL)
+
+add_executable(match_all match_all.cpp)
+set_target_properties(match_all PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_link_libraries(match_all PRIVATE gleaner_classad)

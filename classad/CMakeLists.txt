@@ -53,7 +53,7 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(GleanerClassAdConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(TARGETS gleaner_classad ARCHIVE DESTINATION ${home} COMPONENT classad)
 install(FILES ${runtime} DESTINATION ${home} COMPONENT classad)
-install(FILES bounds.h classad.h codec.h expr.h match.h name.h parse.h print.h value.h
+install(FILES bounds.h classad.h codec.h expr.h match.h name.h parse.h print.h table.h value.h
         DESTINATION include/gleaner/classad COMPONENT classad)
 install(FILES GleanerClassAdConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/GleanerClassAdConfigVersion.cmake
         DESTINATION ${package} COMPONENT classad)

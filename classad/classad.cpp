@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <numeric>
 
 #include "classad/evaluator.h"
 
@@ -10,15 +11,33 @@ namespace {
 
 thread_local std::optional<std::int64_t> fixed_time;
 
-// The index of the first attribute that is not before `name`.
+// The index of the first attribute that is not before `name`. Hashes are spread evenly, so in a large ad a hash says
+// roughly where its name is, and the search stays within a few cache lines.
 std::size_t place_of(const std::vector<Attribute>& attributes, const Name& name) {
+  constexpr std::size_t kNear = 8;
   const Attribute* all = attributes.data();
   const std::uint32_t hash = name.hash();
+  const auto is_before = [&](std::size_t index) {
+    const std::uint32_t there = all[index].name.hash();
+    return there < hash || (there == hash && all[index].name < name);
+  };
   std::size_t low = 0;
-  for (std::size_t high = attributes.size(); low < high;) {
+  std::size_t high = attributes.size();
+  if (high > kNear) {
+    const std::size_t guess = (std::uint64_t{hash} * high) >> 32;
+    if (is_before(guess)) {
+      for (low = guess + 1; low < high && low < guess + kNear; ++low) {
+        if (!is_before(low)) return low;
+      }
+    } else {
+      for (high = guess; high > 0 && high + kNear > guess; --high) {
+        if (is_before(high - 1)) return high;
+      }
+    }
+  }
+  while (low < high) {
     const std::size_t middle = (low + high) / 2;
-    const std::uint32_t there = all[middle].name.hash();
-    if (there < hash || (there == hash && all[middle].name < name)) {
+    if (is_before(middle)) {
       low = middle + 1;
     } else {
       high = middle;
@@ -29,12 +48,35 @@ std::size_t place_of(const std::vector<Attribute>& attributes, const Name& name)
 
 constexpr auto kByName = [](const Attribute& a, const Attribute& b) { return a.name < b.name; };
 
+// A stable sort. Hashes are spread evenly, so dealing by their top bits leaves very little to put right.
+std::vector<Attribute> by_name(std::vector<Attribute>& attributes) {
+  const auto pile_of = [&](const Attribute& each) {
+    return (std::uint64_t{each.name.hash()} * attributes.size()) >> 32;
+  };
+  std::vector<std::size_t> starts(attributes.size() + 1);
+  for (const Attribute& each : attributes) ++starts[pile_of(each) + 1];
+  constexpr std::size_t kLargestPile = 16;
+  if (*std::ranges::max_element(starts) > kLargestPile) {
+    std::stable_sort(attributes.begin(), attributes.end(), kByName);
+    return std::move(attributes);
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Attribute> sorted(attributes.size());
+  for (Attribute& each : attributes) {
+    const std::size_t place = starts[pile_of(each)]++;
+    sorted[place] = std::move(each);
+  }
+  for (std::size_t next = 1; next < sorted.size(); ++next) {
+    for (std::size_t at = next; at > 0 && kByName(sorted[at], sorted[at - 1]); --at)
+      std::swap(sorted[at], sorted[at - 1]);
+  }
+  return sorted;
+}
+
 }  // namespace
 
 ClassAd::ClassAd(std::vector<Attribute> attributes) : attributes_(std::move(attributes)) {
-  if (!std::is_sorted(attributes_.begin(), attributes_.end(), kByName)) {
-    std::stable_sort(attributes_.begin(), attributes_.end(), kByName);
-  }
+  if (!std::is_sorted(attributes_.begin(), attributes_.end(), kByName)) attributes_ = by_name(attributes_);
   std::size_t kept = 0;
   for (Attribute& attribute : attributes_) {
     if (kept > 0 && attributes_[kept - 1].name == attribute.name) {

@@ -1,11 +1,10 @@
 #include "classad/codec.h"
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <unordered_map>
 
-#include "classad/ascii.h"
+#include "classad/literals.h"
 #include "classad/node.h"
 #include "classad/printer.h"
 #include "classad/syntax.h"
@@ -62,48 +61,6 @@ class ExpressionCache {
   Half old_;
   std::size_t young_bytes_ = 0;
 };
-
-// Most strings in an ad are short, and are either in every ad or in no other. So each place keeps its latest two.
-class StringCache {
- public:
-  static constexpr std::size_t kLongest = 256;
-
-  Expr share(std::string_view text) {
-    auto& [latest, previous] = places_[std::hash<std::string_view>()(text) % places_.size()];
-    const std::lock_guard lock(mutex_);
-    if (holds_text(latest, text)) return latest;
-    if (!holds_text(previous, text)) previous = Expr::of(text);
-    std::swap(latest, previous);
-    return latest;
-  }
-
- private:
-  static bool holds_text(const Expr& expr, std::string_view text) {
-    const auto* node = static_cast<const StringNode*>(Node::of(expr));
-    return node != nullptr && node->text() == text;
-  }
-
-  std::mutex mutex_;
-  std::array<std::pair<Expr, Expr>, 2048> places_;
-};
-
-// The literals that need no parser: true, false, 17, 2.5 and strings without escapes.
-std::optional<Expr> simple_literal(std::string_view text) {
-  constexpr std::size_t kNowhere = std::string_view::npos;
-  if (text.empty()) return std::nullopt;
-  if (text[0] == '"' && text.size() <= StringCache::kLongest) {
-    if (text.find('"', 1) != text.size() - 1 || text.find('\\') != kNowhere) return std::nullopt;
-    static auto* const strings = new StringCache;  // Never destroyed: other threads may decode during exit.
-    return strings->share(text.substr(1, text.size() - 2));
-  }
-  if (text == "true" || text == "false") return Expr::of(text == "true");
-  std::size_t points = 0;
-  for (const char c : text) {
-    if (!is_digit(c) && (c != '.' || ++points > 1)) return std::nullopt;
-  }
-  if (text.back() == '.' || (points == 0 && text[0] == '0' && text.size() > 1)) return std::nullopt;
-  return number_literal(text);
-}
 
 Parsed<Expr> parse_shared(std::string_view text) {
   if (std::optional<Expr> literal = simple_literal(text)) return std::move(*literal);

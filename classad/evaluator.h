@@ -19,6 +19,8 @@ enum class Scope : std::int32_t { none = -1, my = 0, target = 1 };  // Nested ad
 
 class Evaluator {
  public:
+  static constexpr std::size_t kBytesPerStep = 32;
+
   Evaluator(const ClassAd& my, const ClassAd* target) : my_(&my), target_(target) {}
 
   Value run(const Expr& expr);
@@ -48,6 +50,10 @@ class Evaluator {
   // The list or ad as it was written, or any other value as a literal.
   Expr as_written(const Value& value);
 
+  void allow_only(std::size_t steps, std::size_t bytes) {
+    steps_left_ = steps;
+    bytes_left_ = bytes;
+  }
   // Each is false once the budget is spent.
   bool spend(std::size_t steps) {
     if (steps >= steps_left_) return give_up();
@@ -82,8 +88,6 @@ class Evaluator {
   };
 
  private:
-  static constexpr std::size_t kBytesPerStep = 32;
-
   struct NestedAd {
     Expr tree;
     Scope parent;

@@ -37,7 +37,7 @@ std::uint32_t hash_of(std::string_view text) {
 }
 
 // Spellings are only added, so reading needs no lock. It is all zeros at first, so it works before main.
-class Table {
+class Spellings {
  public:
   // Where the spelling is kept, or 0 if there is no room for it.
   std::uint16_t intern(std::string_view text, std::uint32_t hash) {
@@ -81,7 +81,7 @@ class Table {
   std::array<char, kCells * kCell> cells_{};  // Each entry is a length byte, then the text.
 };
 
-constinit Table table;
+constinit Spellings table;
 
 }  // namespace
 

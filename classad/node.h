@@ -34,6 +34,10 @@ struct Node {
     return expr;
   }
   static Expr adopt(const Node* node) { return from_bits(reinterpret_cast<std::uint64_t>(node)); }
+  static Expr share(const Node* node) {
+    node->references.fetch_add(1, std::memory_order_relaxed);
+    return adopt(node);
+  }
 
   mutable std::atomic<std::uint32_t> references = 1;
   Expr::Kind kind = Expr::Kind::literal;

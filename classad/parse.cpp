@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <unordered_map>
 
 #include "classad/ascii.h"
+#include "classad/literals.h"
 #include "classad/syntax.h"
 
 namespace gleaner::classad {
@@ -95,7 +97,17 @@ Parsed<std::vector<ClassAd>> parse_long(std::string_view text) {
   std::vector<ClassAd> ads;
   std::vector<Attribute> attributes;
   const auto finish_ad = [&] {
-    if (!attributes.empty()) ads.emplace_back(std::exchange(attributes, {}));
+    if (attributes.empty()) return;
+    ads.emplace_back(std::exchange(attributes, {}));
+    attributes.reserve(ads.back().size());
+  };
+  std::unordered_map<std::string_view, Expr> shared;
+  const std::function<Parsed<Expr>(std::string_view)> parse_value = [&shared](std::string_view value) -> Parsed<Expr> {
+    if (std::optional<Expr> literal = simple_literal(value)) return std::move(*literal);
+    if (const auto known = shared.find(value); known != shared.end()) return known->second;
+    Parsed<Expr> expr = parse_expr(value, Syntax::old);
+    if (expr) shared.emplace(value, *expr);
+    return expr;
   };
   for (std::size_t at = 0, end = 0; at < text.size(); at = end) {
     end = after(text, at, "\n");
@@ -104,8 +116,7 @@ Parsed<std::vector<ClassAd>> parse_long(std::string_view text) {
     if (line.empty() || line.starts_with("***") || line.starts_with("--")) {
       finish_ad();
     } else if (!line.starts_with('#')) {
-      Parsed<Attribute> attribute =
-          parse_assignment(line, [](std::string_view value) { return parse_expr(value, Syntax::old); });
+      Parsed<Attribute> attribute = parse_assignment(line, parse_value);
       if (!attribute) return within(text, static_cast<std::size_t>(line.data() - text.data()), attribute.error());
       attributes.push_back(std::move(*attribute));
     }
@@ -128,7 +139,7 @@ Parsed<Expr> parse_with(std::string_view text, const ParseRules& rules) {
   return parse_by_grammar(text, rules);
 }
 
-Parsed<Attribute> parse_assignment(std::string_view line, Parsed<Expr> (*parse)(std::string_view)) {
+Parsed<Attribute> parse_assignment(std::string_view line, const std::function<Parsed<Expr>(std::string_view)>& parse) {
   std::size_t at = 0;
   Name name;
   if (line.starts_with('\'')) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -60,7 +61,7 @@ std::optional<Expr> parse_quickly(std::string_view text, const ParseRules& rules
 Parsed<Expr> parse_by_grammar(std::string_view text, const ParseRules& rules);
 
 // One `Name = expr` line. `parse` is given the text after the sign.
-Parsed<Attribute> parse_assignment(std::string_view line, Parsed<Expr> (*parse)(std::string_view));
+Parsed<Attribute> parse_assignment(std::string_view line, const std::function<Parsed<Expr>(std::string_view)>& parse);
 
 // An object, an array of objects, or several of those.
 Parsed<std::vector<ClassAd>> parse_json(std::string_view text);

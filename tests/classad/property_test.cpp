@@ -1,5 +1,6 @@
 // Laws that hold for any expression, tried on seeded random ones.
 #include <bit>
+#include <cstdlib>
 #include <iterator>
 #include <random>
 #include <string>
@@ -9,6 +10,7 @@
 #include "classad/match.h"
 #include "classad/print.h"
 #include "classad/syntax.h"
+#include "classad/table.h"
 #include "tests/support/testing.h"
 
 namespace gleaner::classad {
@@ -16,7 +18,8 @@ namespace {
 
 class Generator {
  public:
-  explicit Generator(unsigned seed) : random_(seed) {}
+  enum class Values { any, mostly_scalars };
+  explicit Generator(unsigned seed, Values values = Values::any) : random_(seed), values_(values) {}
 
   Expr expr(int depth) {
     if (depth == 0) return below(2) == 0 ? literal() : Expr::attribute(name());
@@ -27,7 +30,9 @@ class Generator {
       return items;
     };
     const std::vector<Expr> parts = several(3);
-    switch (below(14)) {
+    std::size_t kind = below(14);
+    if (values_ == Values::mostly_scalars && kind >= 3 && kind <= 6 && below(8) != 0) kind += 4;
+    switch (kind) {
       case 0:
         return Expr::unary(static_cast<Op>(below(4)), parts[0]);
       case 1:
@@ -112,6 +117,7 @@ class Generator {
   }
 
   std::mt19937_64 random_;
+  Values values_;
 };
 
 TEST(Property, PrintingThenParsingGivesTheSameTree) {
@@ -145,6 +151,79 @@ TEST(Property, TheQuickParserAgreesWithTheGrammar) {
     ASSERT_TRUE(*quick == *whole) << text;
   }
   EXPECT_GT(taken, 1500);
+}
+
+// Reals that are not numbers differ from themselves, but print alike.
+std::vector<std::string> printed(const std::vector<Value>& values) {
+  std::vector<std::string> texts;
+  texts.reserve(values.size());
+  for (const Value& value : values) texts.push_back(to_string(value));
+  return texts;
+}
+
+TEST(Property, ATableAgreesWithThePlainEvaluator) {
+  const FixedTime clock(1'700'000'000);
+  std::size_t results = 0, slow = 0;
+  const char* wanted = std::getenv("GLEANER_TEST_SEEDS");
+  const unsigned seeds = wanted != nullptr ? static_cast<unsigned>(std::atoi(wanted)) : 150;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    Generator generator(seed, Generator::Values::mostly_scalars);
+    const std::vector<Expr> policies{generator.expr(3), generator.expr(3), generator.expr(1)};
+    const auto party = [&](std::size_t index) {
+      ClassAd ad = generator.ad(0);
+      if (index % 8 == 0) ad.update(generator.ad(1));
+      if (index % 7 != 6) ad.set("Requirements", policies[index % 3]);
+      if (index % 5 != 4) ad.set("Rank", policies[index % 2]);
+      return ad;
+    };
+    std::vector<ClassAd> ads(seed % 50 == 0 ? 700 : 12);
+    std::vector<const ClassAd*> addresses;
+    addresses.reserve(ads.size());
+    for (ClassAd& ad : ads) addresses.push_back(&(ad = party(addresses.size())));
+    Table table(addresses);
+    Table::Rows rows = table.all();
+    std::erase_if(rows, [](Table::Row row) { return row % 11 == 3; });
+    for (std::size_t index = 0; index < 4; ++index) {
+      const ClassAd one = party(index);
+      const Expr expr = index == 0 ? policies[0] : generator.expr(3);
+      SCOPED_TRACE(std::to_string(seed) + ": " + to_string(expr) + " in " + to_string(one));
+      std::vector<Value> in_one, in_rows;
+      std::vector<double> ranked, ranking;
+      Table::Rows accepted, accepting;
+      for (const Table::Row row : rows) {
+        in_one.push_back(evaluate(expr, one, &ads[row]));
+        in_rows.push_back(evaluate(expr, ads[row], &one));
+        ranked.push_back(rank(one, ads[row]));
+        ranking.push_back(rank(ads[row], one));
+        if (accepts(one, ads[row])) accepted.push_back(row);
+        if (accepts(ads[row], one)) accepting.push_back(row);
+      }
+      ASSERT_EQ(printed(table.evaluate_in(one, expr, rows)), printed(in_one));
+      ASSERT_EQ(printed(table.evaluate_in_rows(one, expr, rows)), printed(in_rows));
+      ASSERT_EQ(table.ranked_by(one, rows), ranked);
+      ASSERT_EQ(table.ranking(one, rows), ranking);
+      ASSERT_EQ(table.accepted_by(one, rows), accepted);
+      ASSERT_EQ(table.accepting(one, rows), accepting);
+      results += 6 * rows.size();
+    }
+    slow += table.slow_results();
+  }
+  EXPECT_LT(slow, results / 2) << "too few took the quick way to show anything";
+}
+
+TEST(Property, ATableKeepsToTheBoundsOfEvaluation) {
+  ClassAd doubling, deep, wordy;
+  for (int level = 0; level < 700; ++level) {
+    const Expr next = Expr::attribute("x" + std::to_string(level + 1));
+    if (level < 30) doubling.set("x" + std::to_string(level), Expr::binary(Op::add, next, next));
+    deep.set("x" + std::to_string(level), Expr::unary(Op::plus, next));
+  }
+  wordy.set("x0", must_parse(R"(regexp("(a*)*b", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaacb"))"));
+  const ClassAd circular({{"x0", Expr::attribute("x0")}});
+  const std::vector<const ClassAd*> ads{&doubling, &deep, &wordy, &circular};
+  Table table(ads);
+  const std::vector<Value> values = table.evaluate_in(ClassAd(), must_parse("isError(x0) || true"), table.all());
+  EXPECT_EQ(values, std::vector(ads.size(), Value::error()));
 }
 
 TEST(Property, AdsSurviveTheCodecAndJson) {
