@@ -1,4 +1,4 @@
-gleaner_library(tools LINK gleaner_config gleaner_job gleaner_wire)
+gleaner_library(tools LINK gleaner_config gleaner_dagman gleaner_job gleaner_wire)
 
 add_executable(gleaner main.cpp)
 target_link_libraries(gleaner PRIVATE gleaner_tools)

@@ -15,6 +15,7 @@ struct Shown {
   const ClassAd& ad;
   const JobViewOptions& options;
   UnixTime now;
+  std::size_t depth = 0;  // How many DAGs are shown above it.
 
   std::int64_t number(const classad::Name& name) const { return number_of(ad, name); }
   std::string text(const classad::Name& name) const { return text_of(ad, name); }
@@ -64,7 +65,8 @@ std::string status_letter(const Shown& job) {
 
 std::string owner(const Shown& job) {
   const bool node = job.options.dag && job.ad.contains(attr::kDAGManJobId) && job.ad.contains(attr::kDAGNodeName);
-  return node ? " |-" + job.text(attr::kDAGNodeName) : job.text(attr::kOwner);
+  if (!node) return job.text(attr::kOwner);
+  return std::string(std::max<std::size_t>(job.depth, 1), ' ') + "|-" + job.text(attr::kDAGNodeName);
 }
 
 std::string size_in_mib(const Shown& job) {
@@ -214,15 +216,30 @@ class JobTable : public Listing {
   }
 
   void add(const ClassAd& ad) override {
-    Row row;
-    row.reserve(columns_.size());
-    for (const JobColumn& column : columns_) row.push_back(column.cell({ad, options_, now_}));
-    table_.add(std::move(row));
+    if (!options_.dag) return table_.add(row_of(ad, 0));
+    // A DAG's job comes before its nodes' jobs, since it is older.
+    const auto dag = paths_.find(number_of(ad, attr::kDAGManJobId));
+    Path path = dag == paths_.end() ? Path() : dag->second;
+    path.push_back(id_of(ad).cluster);
+    tree_.emplace(path, row_of(ad, path.size() - 1));
+    paths_.emplace(id_of(ad).cluster, std::move(path));
   }
 
-  void finish() override { table_.finish(); }
+  void finish() override {
+    for (auto& [path, row] : tree_) table_.add(std::move(row));
+    table_.finish();
+  }
 
  private:
+  using Path = std::vector<std::int64_t>;  // The clusters of a job's DAGs, outermost first, and its own.
+
+  Row row_of(const ClassAd& ad, std::size_t depth) const {
+    Row row;
+    row.reserve(columns_.size());
+    for (const JobColumn& column : columns_) row.push_back(column.cell({ad, options_, now_, depth}));
+    return row;
+  }
+
   std::vector<Column> headings() const {
     std::vector<Column> all;
     for (const JobColumn& column : columns_) {
@@ -237,6 +254,8 @@ class JobTable : public Listing {
   JobViewOptions options_;
   UnixTime now_;
   Table table_;
+  std::map<std::int64_t, Path> paths_;
+  std::multimap<Path, Row> tree_;
 };
 
 class BatchTable : public Listing {
@@ -274,6 +293,13 @@ class BatchTable : public Listing {
   Page page_;
 };
 
+bool count_if_unfinished(const ClassAd& job, Batch& batch) {
+  const JobStatus status = status_of(job);
+  if (status == JobStatus::completed || status == JobStatus::removed) return false;
+  ++(status == JobStatus::idle ? batch.idle : status == JobStatus::held ? batch.held : batch.running);
+  return true;
+}
+
 void merge(Batch& into, const Batch& later) {
   const auto queued = [](const Batch& batch) { return batch.first.cluster != 0; };
   if (!queued(into)) into.first = later.first;
@@ -306,11 +332,13 @@ std::string Batch::ids() const {
 }
 
 std::vector<std::string> BatchTally::attributes() {
-  return split("ClusterId ProcId Owner JobBatchName QDate JobStatus TotalSubmitProcs JobMaterializeNextProcId");
+  return split("ClusterId ProcId Owner JobBatchName QDate JobStatus TotalSubmitProcs JobMaterializeNextProcId "
+               "DAGManJobId DAG_NodesTotal DAG_NodesDone");
 }
 
 void BatchTally::add(const ClassAd& job) {
   static const classad::Name kNextProc("JobMaterializeNextProcId");
+  if (add_to_dag(job)) return;
   const job::JobId id = id_of(job);
   const std::string name = text_of(job, attr::kJobBatchName);
   Cluster& cluster = clusters_[id.cluster][name];
@@ -324,18 +352,48 @@ void BatchTally::add(const ClassAd& job) {
     if (job.contains(kNextProc)) cluster.unmaterialized = batch.total - number_of(job, kNextProc);
   }
   batch.last = id;
-  const JobStatus status = status_of(job);
-  ++(is_on_a_machine(status)     ? batch.running
-     : status == JobStatus::idle ? batch.idle
-     : status == JobStatus::held ? batch.held
-                                 : batch.done);
+  if (!count_if_unfinished(job, batch)) ++batch.done;
+}
+
+// A DAG's row has its nodes as the total and as done, and its nodes' jobs in the other columns.
+bool BatchTally::add_to_dag(const ClassAd& job) {
+  static const classad::Name kTotal("DAG_NodesTotal"), kDone("DAG_NodesDone");
+  const bool manages = job.contains(kTotal);
+  if (!manages && dags_.empty()) return false;
+  const job::JobId id = id_of(job);
+  const std::string name = text_of(job, attr::kJobBatchName);
+  if (name.empty()) return false;
+  const auto parent = dags_.find({number_of(job, attr::kDAGManJobId), name});
+  if (!manages && parent == dags_.end()) return false;
+
+  const bool is_node = parent != dags_.end();
+  Cluster& dag = is_node ? *parent->second : clusters_[id.cluster][name];
+  Batch& batch = dag.batch;
+  if (!is_node) {
+    clusters_[id.cluster].erase("");  // A watcher may have seen it before it had a name.
+    batch = {text_of(job, attr::kOwner), name, number_of(job, attr::kQDate)};
+    batch.first = batch.last = id;
+    dag.is_dag = true;
+  }
+  if (manages) {
+    dags_[{id.cluster, name}] = &dag;
+    batch.total += number_of(job, kTotal) - (is_node ? 1 : 0);
+    batch.done += number_of(job, kDone);
+    if (status_of(job) == JobStatus::held) ++batch.held;
+  } else {
+    if (dag.seen++ == 0) batch.first = id;
+    batch.last = id;
+    count_if_unfinished(job, batch);
+  }
+  return true;
 }
 
 void BatchTally::restart() {
+  dags_.clear();
   for (auto& [number, parts] : clusters_) {
     for (auto& [name, cluster] : parts) {
       const Batch& old = cluster.batch;
-      const std::int64_t total = parts.size() == 1 ? std::max(old.total, cluster.seen) : 0;
+      const std::int64_t total = cluster.is_dag ? old.total : parts.size() == 1 ? std::max(old.total, cluster.seen) : 0;
       cluster = {.batch = {.owner = old.owner, .name = old.name, .submitted = old.submitted, .total = total}};
     }
   }
@@ -348,8 +406,8 @@ std::vector<Batch> BatchTally::batches() const {
     for (const auto& [name, cluster] : parts) {
       Batch batch = cluster.batch;
       // Nothing says which of a cluster's several batches its departed jobs were in.
-      batch.total = parts.size() == 1 ? std::max(batch.total, cluster.seen) : cluster.seen;
-      if (sees_whole_clusters_)
+      if (!cluster.is_dag) batch.total = parts.size() == 1 ? std::max(batch.total, cluster.seen) : cluster.seen;
+      if (sees_whole_clusters_ && !cluster.is_dag)
         batch.done += std::max<std::int64_t>(batch.total - cluster.seen - cluster.unmaterialized, 0);
       const auto [place, is_new] = places.try_emplace({batch.owner, batch.name}, all.size());
       if (is_new) {

@@ -15,7 +15,7 @@ enum class JobView : std::uint8_t { jobs, held, running, idle, io, checkpoints, 
 struct JobViewOptions {
   bool cpu_time = false;     // In place of the time on the clock.
   bool current_run = false;  // Leave out earlier runs' time.
-  bool dag = false;          // A DAG node's name in place of its owner.
+  bool dag = false;          // A DAG's nodes beneath it, each with its name in place of its owner.
 };
 
 std::unique_ptr<Listing> job_table(JobView view, const JobViewOptions& options, const Page& page);
@@ -49,11 +49,15 @@ class BatchTally {
     Batch batch;
     std::int64_t seen = 0;
     std::int64_t unmaterialized = 0;
+    bool is_dag = false;  // It counts the jobs of the DAG's nodes and sub-DAGs too.
   };
+
+  bool add_to_dag(const classad::ClassAd& job);
 
   bool sees_whole_clusters_;
   // Jobs of one cluster may have different batch names.
   std::map<std::int32_t, std::map<std::string, Cluster>> clusters_;
+  std::map<std::pair<std::int64_t, std::string>, Cluster*> dags_;  // By cluster and batch name.
 };
 
 std::unique_ptr<Listing> batch_table(bool sees_whole_clusters, const Page& page);

@@ -4,6 +4,7 @@
 // clang-format off
 #define GLEANER_TOOLS(TOOL) \
   TOOL(kSubmitTool) \
+  TOOL(kSubmitDagTool) \
   TOOL(kRunTool) \
   TOOL(kQueueTool) \
   TOOL(kWatchQueueTool) \
@@ -41,6 +42,7 @@
   TOOL(kGlideinTool) \
   TOOL(kDoctorTool) \
   TOOL(kPoolTool) \
+  TOOL(kDagmanTool) \
   TOOL(kCompileTool) \
   TOOL(kConfigValTool) \
   TOOL(kVersionTool) \
