@@ -8,6 +8,7 @@
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "job/resumption.h"
+#include "tools/dag_selection.h"
 #include "tools/job_views.h"
 #include "tools/pool_access.h"
 #include "tools/pool_analysis.h"
@@ -151,6 +152,7 @@ bool selects_whole_clusters(const pb::JobQuery& query) {
 Status print_queue(const Arguments& arguments, wire::ScheddClient& schedd, pb::JobQuery query,
                    std::optional<JobView> view, const Page& page, const std::string& caller) {
   TRY(print_banner(schedd, page.now));
+  if (!view || arguments.has("dag")) TRY(select_dag_nodes(schedd, *query.mutable_selection()));
   pb::JobBatch totals;
   if (arguments.has("totals")) {
     query.set_totals_only(true);
@@ -271,7 +273,7 @@ constexpr auto kQueueOptions = with_listing_options({
     {"id|le", "", "Show the jobs that are waiting."},
     {"io", "", "Show how much each job has transferred."},
     {"che|ckpoints", "", "Show each job's checkpoints, and the work that a crash would lose."},
-    {"dag", "", "Show a DAG node's name in place of its owner."},
+    {"dag", "", "Show each DAG's jobs beneath it, with their nodes' names."},
     {"cpu|time", "", "Show processor time in place of run time."},
     {"cur|rentrun", "", "Count only the current run's time."},
     {"t|otals", "", "Show only the totals."},
