@@ -61,16 +61,16 @@ Result<dagman::Launch> dag_launch(const Arguments& arguments) {
 }
 
 // Its files must be left alone, whatever the options say.
-Status refuse_if_dag_is_queued(const dagman::Options& options, const config::Config& config, const Arguments& arguments) {
+Status refuse_if_dag_is_queued(const dagman::Options& options, const config::Config& config,
+                               const Arguments& arguments) {
   const std::string log = options.file(dagman::kOwnLogSuffix);
   if (!path_exists(log)) return {};
   TRY_ASSIGN(const std::string here, current_dir());
   Result<wire::ScheddClient> schedd = connect_schedd(config, arguments);
   if (!schedd) return arguments.has("no_submit") ? Status() : schedd.error();
   pb::JobQuery query;
-  query.mutable_selection()->set_constraint(
-      "JobUniverse == 7 && JobStatus != 4 && UserLog =?= " +
-      classad::to_string(classad::Expr::of(normal_path(join_path(here, log)))));
+  query.mutable_selection()->set_constraint("JobUniverse == 7 && JobStatus != 4 && UserLog =?= " +
+                                            classad::to_string(classad::Expr::of(normal_path(join_path(here, log)))));
   query.add_projection(job::attr::kClusterId.str());
   std::optional<std::int64_t> cluster;
   TRY(schedd->query(query, [&cluster](const classad::ClassAd& job) { cluster = job.get_int(job::attr::kClusterId); }));
@@ -82,11 +82,12 @@ Status refuse_if_dag_is_queued(const dagman::Options& options, const config::Con
 void print_dag_files(const dagman::Options& options) {
   const std::string rule(71, '-');
   print("\n{}\n", rule);
-  for (const auto& [title, file] : {std::pair{"File for submitting this DAG to HTCondor", options.file(dagman::kSubmitSuffix)},
-                                    {"Log of DAGMan debugging messages", options.out_file()},
-                                    {"Log of HTCondor library output", options.file(".lib.out")},
-                                    {"Log of HTCondor library error messages", options.file(".lib.err")},
-                                    {"Log of the life of condor_dagman itself", options.file(dagman::kOwnLogSuffix)}}) {
+  for (const auto& [title, file] :
+       {std::pair{"File for submitting this DAG to HTCondor", options.file(dagman::kSubmitSuffix)},
+        {"Log of DAGMan debugging messages", options.out_file()},
+        {"Log of HTCondor library output", options.file(".lib.out")},
+        {"Log of HTCondor library error messages", options.file(".lib.err")},
+        {"Log of the life of condor_dagman itself", options.file(dagman::kOwnLogSuffix)}}) {
     print("{:<51}: {}\n", title, file);
   }
   print("{}\n", rule);

@@ -14,7 +14,8 @@ Status select_dag_nodes(wire::ScheddClient& schedd, pb::Selection& selection) {
   *query.mutable_selection()->mutable_ids() = selection.ids();
   query.mutable_selection()->set_constraint("DAG_NodesTotal =!= undefined");
   std::set<std::int64_t> family;
-  TRY(schedd.query(query, [&](const classad::ClassAd& dag) { family.insert(dag.get_int(job::attr::kClusterId).value_or(0)); }));
+  TRY(schedd.query(
+      query, [&](const classad::ClassAd& dag) { family.insert(dag.get_int(job::attr::kClusterId).value_or(0)); }));
   if (family.empty()) return {};
 
   query.mutable_selection()->clear_ids();

@@ -332,8 +332,9 @@ std::string Batch::ids() const {
 }
 
 std::vector<std::string> BatchTally::attributes() {
-  return split("ClusterId ProcId Owner JobBatchName QDate JobStatus TotalSubmitProcs JobMaterializeNextProcId "
-               "DAGManJobId DAG_NodesTotal DAG_NodesDone");
+  return split(
+      "ClusterId ProcId Owner JobBatchName QDate JobStatus TotalSubmitProcs JobMaterializeNextProcId "
+      "DAGManJobId DAG_NodesTotal DAG_NodesDone");
 }
 
 void BatchTally::add(const ClassAd& job) {
@@ -377,7 +378,7 @@ bool BatchTally::add_to_dag(const ClassAd& job) {
   }
   if (manages) {
     dags_[{id.cluster, name}] = &dag;
-    batch.total += number_of(job, kTotal) - (is_node ? 1 : 0);
+    batch.total += number_of(job, kTotal);
     batch.done += number_of(job, kDone);
     if (status_of(job) == JobStatus::held) ++batch.held;
   } else {
