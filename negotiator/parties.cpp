@@ -17,6 +17,7 @@ namespace attr = job::attr;
 
 const Name kIdleJobs{"IdleJobs"};
 const Name kOldestQDate{"OldestQDate"};
+const Name kStretches{"Stretches"};
 const Name kAvailableGpus{"AvailableGPUs"};
 const Name kPromisedTo{"PromisedTo"};
 const Name kPreemptingRank{"PreemptingRank"};
@@ -193,12 +194,14 @@ void Slot::release(const Portion& portion) {
 bool Demand::apply(AdChange change) {
   const bool only_the_line_moved =
       !change.whole && change.erased.empty() &&
-      std::all_of(change.attributes.begin(), change.attributes.end(),
-                  [](const auto& each) { return each.name == kIdleJobs || each.name == kOldestQDate; });
+      std::all_of(change.attributes.begin(), change.attributes.end(), [](const auto& each) {
+        return each.name == kIdleJobs || each.name == kOldestQDate || each.name == kStretches;
+      });
   if (apply_to(ad_, std::move(change))) dependencies_ = dependencies_of(ad_);
   user_ = ad_.get_string(attr::kUser).value_or("");
-  priority_ = ad_.get_int(attr::kJobPrio).value_or(0);
-  queued_at_ = ad_.get_int(kOldestQDate).value_or(0);
+  line_ = job::parse_stretches(ad_.get_string(kStretches).value_or(""));
+  if (line_.empty())
+    line_.push_back({{ad_.get_int(attr::kJobPrio).value_or(0), ad_.get_int(kOldestQDate).value_or(0)}});
   idle_jobs_ = std::clamp<std::int64_t>(ad_.get_int(kIdleJobs).value_or(0), 0, kMaxIdleJobs);
   nodes_ = job::node_count(ad_);
   if (only_the_line_moved) return false;
@@ -211,6 +214,15 @@ bool Demand::apply(AdChange change) {
       reads_slot(attr::kRequestCpus) || reads_slot(attr::kRequestGPUs) || reads_slot(attr::kConcurrencyLimits);
   fixed_charge_ = varies ? std::nullopt : std::optional(job::Charge::of(ad_, nullptr));
   return true;
+}
+
+const job::Position& Demand::position() const {
+  std::int64_t ahead = held_jobs / nodes_;
+  for (const job::Stretch& stretch : line_) {
+    if (ahead < stretch.jobs) return stretch.first;
+    ahead -= stretch.jobs;
+  }
+  return line_.back().first;
 }
 
 job::Charge Demand::charge_at(const Slot& slot) const {

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "classad/classad.h"
 #include "job/charge.h"
+#include "job/line.h"
 
 namespace gleaner::negotiator {
 
@@ -144,8 +145,10 @@ class Demand {
   // What each of its jobs counts for, unless that depends on the slot.
   const std::optional<job::Charge>& fixed_charge() const { return fixed_charge_; }
   job::Charge charge_at(const Slot& slot) const;
-  std::int64_t priority() const { return priority_; }
-  std::int64_t queued_at() const { return queued_at_; }
+  // Of the first job that is not held for a match.
+  const job::Position& position() const;
+  std::int64_t priority() const { return position().priority; }
+  std::int64_t queued_at() const { return position().queued_at; }
   std::int64_t idle_jobs() const { return idle_jobs_; }
   std::int64_t unmatched_jobs() const { return idle_jobs_ - held_jobs; }
   // Each node of a parallel job counts as a job. It gets slots for all of them at once, or for all that it still lacks.
@@ -166,7 +169,8 @@ class Demand {
   Dependencies dependencies_;
   std::string user_, submitter_;
   std::optional<job::Charge> fixed_charge_;
-  std::int64_t priority_ = 0, queued_at_ = 0, idle_jobs_ = 0, nodes_ = 1;
+  std::vector<job::Stretch> line_{1};  // Never empty.
+  std::int64_t idle_jobs_ = 0, nodes_ = 1;
 };
 
 }  // namespace gleaner::negotiator

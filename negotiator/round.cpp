@@ -24,10 +24,20 @@ struct Candidate {
   }
 };
 
-// One submitter's bids. Only the first has had its slots judged.
+bool bid_goes_before(const Bid* a, const Bid* b) { return goes_before(*a->demand, *b->demand); }
+
+// One submitter's bids. Only those that have come first have had their slots judged.
 struct Line {
   std::deque<Bid*> bids;
-  std::optional<std::priority_queue<Candidate>> candidates;
+  std::map<Bid*, std::priority_queue<Candidate>> candidates;
+
+  // The first bid's next job may be further back than the one that it has just placed.
+  void keep_order() {
+    if (bids.size() < 2 || !bid_goes_before(bids[1], bids[0])) return;
+    const auto behind =
+        std::find_if(bids.begin() + 2, bids.end(), [this](const Bid* bid) { return bid_goes_before(bids[0], bid); });
+    std::rotate(bids.begin(), bids.begin() + 1, behind);
+  }
 };
 
 double orderable(double rank) { return std::isnan(rank) ? 0 : rank; }
@@ -39,18 +49,19 @@ class Player {
 
   // Gives one job a slot, if any job in the line can have one.
   bool serve(Line& line) {
-    for (; !line.bids.empty(); line.bids.pop_front(), line.candidates.reset()) {
+    for (; !line.bids.empty(); line.candidates.erase(line.bids.front()), line.bids.pop_front()) {
       Bid& bid = *line.bids.front();
       if (bid.demand->unmatched_jobs() <= 0) continue;
-      if (!line.candidates) {
-        line.candidates.emplace();
-        for (Slot* slot : bid.slots) consider(*bid.demand, *slot, *line.candidates, bid.reasons);
+      const auto [entry, is_new] = line.candidates.try_emplace(&bid);
+      std::priority_queue<Candidate>& candidates = entry->second;
+      if (is_new) {
+        for (Slot* slot : bid.slots) consider(*bid.demand, *slot, candidates, bid.reasons);
       }
       if (bid.demand->nodes() > 1) {
-        if (serve_gang(*bid.demand, *line.candidates)) return true;
+        if (serve_gang(*bid.demand, candidates)) return true;
         continue;
       }
-      Slot* best = best_for(*bid.demand, *line.candidates);
+      Slot* best = best_for(*bid.demand, candidates);
       if (best == nullptr) continue;
       if (!best->choosy() || !serve_favourite(*best, *bid.demand)) award(*bid.demand, *best);
       return true;
@@ -197,7 +208,7 @@ Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee) {
                                                  line.bids.front()->demand->queued_at(), submitter);
   };
   for (auto& [submitter, line] : lines) {
-    std::sort(line.bids.begin(), line.bids.end(), [](Bid* a, Bid* b) { return goes_before(*a->demand, *b->demand); });
+    std::ranges::sort(line.bids, bid_goes_before);
     queue_up(submitter, line);
   }
 
@@ -208,7 +219,10 @@ Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee) {
     });
     const std::string submitter = std::get<std::string>(group->second.extract(group->second.begin()).value());
     if (group->second.empty()) turns.erase(group);
-    if (Line& line = lines.at(submitter); player.serve(line)) queue_up(submitter, line);
+    Line& line = lines.at(submitter);
+    if (!player.serve(line)) continue;
+    line.keep_order();
+    queue_up(submitter, line);
   }
   return player.finish();
 }

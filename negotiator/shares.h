@@ -65,8 +65,8 @@ class Shares {
 
 // The order of one submitter's demands: by JobPrio, and then by age.
 inline bool goes_before(const Demand& a, const Demand& b) {
-  if (a.priority() != b.priority()) return a.priority() > b.priority();
-  return a.queued_at() != b.queued_at() ? a.queued_at() < b.queued_at() : a.name() < b.name();
+  const auto order = a.position() <=> b.position();
+  return order != 0 ? order < 0 : a.name() < b.name();
 }
 
 }  // namespace gleaner::negotiator

@@ -36,12 +36,14 @@ void Demand::add(Job& job) {
   job.priority = job.ad.get_int(attr::kJobPrio).value_or(0);
   job.shape = &shape_for(job);
   job.shape->line.insert(job.shape->line.end(), &job);
+  job.shape->stretches.add({job.priority, job.ad.get_int(attr::kQDate).value_or(0), job.id});
   changed_.insert(job.shape->id);
 }
 
 void Demand::withdraw(Job& job) {
   if (job.shape == nullptr) return;
   job.shape->line.erase(&job);
+  job.shape->stretches.remove(job.priority, job.id);
   changed_.insert(std::exchange(job.shape, nullptr)->id);
 }
 
@@ -165,6 +167,7 @@ classad::ClassAd Demand::describe(const Shape& shape) const {
   ad.set("IdleJobs", std::ssize(shape.line) * job::node_count(shape.ad) - shape.gathered);
   ad.set(attr::kJobPrio, shape.first().priority);
   ad.set("OldestQDate", shape.first().ad.get_int(attr::kQDate).value_or(0));
+  ad.set("Stretches", shape.stretches.text());
   ad.set("ScheddName", context_.settings.host);
   ad.set("ScheddAddress", context_.settings.address);
   if (const classad::ClassAd* avoidance = avoidance_of(shape.user)) {

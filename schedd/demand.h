@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "job/line.h"
 #include "schedd/black_holes.h"
 #include "schedd/context.h"
 #include "schedd/job.h"
@@ -29,6 +30,7 @@ struct Shape {
   std::string key;  // The same for the same shape, even once it has been empty.
   classad::ClassAd ad;
   std::string submitter;
+  job::Stretches stretches;  // Of `line`.
   std::set<Job*, InLine> line;
   std::int64_t gathered = 0;  // Claims in hand for the next of its parallel jobs.
 

@@ -36,6 +36,13 @@ TEST(SharedPool, TheNextFreedCoreGoesToTheLatecomerThoughTheFirstQueueCouldRefil
   EXPECT_EQ(pool.attribute("1.2", "RemoteHost"), slot);
 }
 
+TEST(SharedPool, JobsOfDifferentShapesStartInOrderWhenSeveralCoresAreFree) {
+  const PolicyPool pool({.cpus = 4});
+  pool.submit(kEndlessJob + std::string("queue priority, request_memory from (\n"
+                                        "0 100\n 0 200\n 0 100\n 0 100\n 9 100\n 5 200\n 0 200\n)"));
+  EXPECT_TRUE(pool.has_jobs("2 2 1 1 2 2 1"));
+}
+
 TEST(SharedPool, ALimitAndUsageOutliveTheNegotiatorAndTheCollector) {
   const PolicyPool pool({.config = "SOLVER_LIMIT = 2\nPRIORITY_HALFLIFE = 200"});
   const std::string ann = submitter_of(pool, "ann");
