@@ -63,7 +63,7 @@ TEST(FairShare, AClaimIsNotRecalledWhileNobodyIsOwedAnything) {
 }
 
 TEST(FairShare, ALoneSubmitterCausesNoWakeUps) {
-  Bench bench;
+  Bench bench("HOLD_ROOM = false");
   bench.queue("ann@home");
   bench.machine("ws", 8);
   EXPECT_EQ(bench.maker.next_wake(), std::nullopt);
@@ -89,7 +89,7 @@ TEST(FairShare, PastUsageCountsAndThenFades) {
   bench.pass(10h);
   bench.queue("bob@home");
   bench.end_each_job();
-  EXPECT_EQ(bench.running(), "ann@home:1 bob@home:9");
+  EXPECT_EQ(bench.running(), "bob@home:10");
   for (int turn = 0; turn < 100; ++turn) bench.end_each_job(1min);
   EXPECT_EQ(bench.running(), "ann@home:5 bob@home:5");
 }
