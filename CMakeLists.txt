@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # In layer order: a folder may use only those before it.
-foreach(folder classad base config job wire collector negotiator schedd shadow startd dagman web master tools agent examples bench)
+foreach(folder classad base config job wire collector negotiator schedd shadow startd dagman web master simulator tools agent examples bench)
   add_subdirectory(${folder})
 endforeach()
 

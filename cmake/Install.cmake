@@ -3,8 +3,8 @@
 set(home libexec/gleaner)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME gleaner)
 
-install(TARGETS gleaner gleanerd gleaner-web gleaner-agent gleaner-init gleaner-gpus gleaner-rsh gleaner-criu classad_eval
-        DESTINATION ${home}/bin)
+install(TARGETS gleaner gleanerd gleaner-web gleaner-simulator gleaner-agent gleaner-init gleaner-gpus gleaner-rsh
+                gleaner-criu classad_eval DESTINATION ${home}/bin)
 install(PROGRAMS scripts/install-criu DESTINATION ${home}/scripts)
 install(FILES scripts/lib.sh DESTINATION ${home}/scripts)
 install(FILES README.md LICENSE DESTINATION share/doc/gleaner)
@@ -26,8 +26,9 @@ install(CODE "
 find_library(FUSE3_ARCHIVE libfuse3.a)
 if(MOLD AND FUSE3_ARCHIVE AND NOT GLEANER_SANITIZE)
   add_library(gleaner_fmt OBJECT tools/linked_in/fmt.cpp)
-  foreach(program gleanerd gleaner-web gleaner-agent classad_eval)
+  foreach(program gleanerd gleaner-web gleaner-simulator gleaner-agent classad_eval)
     target_link_libraries(${program} PRIVATE gleaner_fmt)
   endforeach()
   target_link_libraries(gleanerd PRIVATE ${FUSE3_ARCHIVE})
+  target_link_libraries(gleaner-simulator PRIVATE ${FUSE3_ARCHIVE})
 endif()

@@ -95,7 +95,8 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_build_packages libgtest-dev libgmock-dev clang-tidy-19 clang-format-19 shellcheck python3 flake8 mypy \
+  install_build_packages libgtest-dev libgmock-dev librapidcheck-dev \
+    clang-tidy-19 clang-format-19 shellcheck python3 flake8 mypy \
     xvfb xdotool dbus-daemon iproute2 nftables dpkg-dev procps
   # What the standard universe's tests run, beside the C and C++ compilers.
   install_packages gfortran default-jdk-headless python3-numpy make xz-utils

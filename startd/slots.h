@@ -89,6 +89,7 @@ class Slots {
   };
   // The ads that the collector should hear of. Idle times tick without telling it, unless START cares.
   std::vector<Change> take_changes(UnixTime now);
+  bool has_changes() const { return !changed_.empty(); }  // Other than by the conditions or the clock.
 
  private:
   static std::vector<std::int64_t> enough_for(const classad::ClassAd& job, const Slot& slot,

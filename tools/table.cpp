@@ -43,6 +43,7 @@
   TOOL(kDoctorTool) \
   TOOL(kPoolTool) \
   TOOL(kDagmanTool) \
+  TOOL(kSimulateTool) \
   TOOL(kCompileTool) \
   TOOL(kConfigValTool) \
   TOOL(kVersionTool) \

@@ -22,14 +22,12 @@ void run_on(Host& host, std::weak_ptr<bool> alive, Duration delay, Callback call
 }  // namespace
 
 void World::run_for(Duration time) {
-  const Duration end = now_ + time;
-  for (std::size_t count = 0; !events_.empty() && events_.begin()->first <= end; ++count) {
+  const Duration end = now() + time;
+  for (std::size_t count = 0; agenda_.has_event_by(end); ++count) {
     if (count > kMostEventsAtOnce) throw Violation("the pool is spinning");
-    const auto event = events_.extract(events_.begin());
-    now_ = event.key();
-    event.mapped()();
+    agenda_.take_event()();
   }
-  now_ = end;
+  agenda_.skip_to(end);
 }
 
 void World::digest(std::string_view bytes) {
@@ -38,7 +36,7 @@ void World::digest(std::string_view bytes) {
 }
 
 void World::add_line(std::string_view who, const std::string& text) {
-  const std::string line = fmt::format("{:9.3f} {:<8} {}\n", std::chrono::duration<double>(now_).count(), who, text);
+  const std::string line = fmt::format("{:9.3f} {:<8} {}\n", simulator::seconds_in(now()), who, text);
   digest(line);
   trace_ += line;
 }

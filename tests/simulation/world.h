@@ -12,12 +12,12 @@
 #include <utility>
 #include <vector>
 
-#include "base/clock.h"
+#include "simulator/agenda.h"
 #include "wire/identity.h"
 
 namespace gleaner::simulation {
 
-using Callback = std::function<void()>;
+using simulator::Callback;
 
 // A broken invariant.
 struct Violation : std::runtime_error {
@@ -31,8 +31,8 @@ class World {
  public:
   World(std::uint64_t seed, Defect defect, bool traced) : random_(seed), defect_(defect), traced_(traced) {}
 
-  Duration now() const { return now_; }
-  void after(Duration delay, Callback callback) { events_.emplace(now_ + delay, std::move(callback)); }
+  Duration now() const { return agenda_.now(); }
+  void after(Duration delay, Callback callback) { agenda_.after(delay, std::move(callback)); }
   void run_for(Duration time);
 
   // Never draw twice in one call's arguments, which compilers evaluate in different orders.
@@ -69,8 +69,7 @@ class World {
   std::mt19937_64 random_;
   Defect defect_;
   bool traced_, stormy_ = true;
-  Duration now_{};
-  std::multimap<Duration, Callback> events_;  // Those of one moment stay in order.
+  simulator::Agenda agenda_;
   std::string trace_;
   std::uint64_t digest_ = 0;
 };
