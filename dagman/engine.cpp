@@ -24,13 +24,40 @@ std::string failure_text(int result) {
   return result < 0 ? fmt::format("failed with signal {}", -result) : fmt::format("failed with status {}", result);
 }
 
+// The value of a word that only POST scripts have.
+std::optional<std::string> result_word(const std::string& name, const Progress& progress) {
+  if (name == "RETURN") return std::to_string(progress.result);
+  if (name == "PRE_SCRIPT_RETURN") return std::to_string(progress.pre_result);
+  if (name == "SUCCESS") return progress.result == 0 ? "True" : "False";
+  const Cluster last = progress.clusters.empty() ? Cluster{-1, 0} : progress.clusters.back();
+  if (name == "JOBID") return job::JobId{last.id, last.jobs - 1}.text();
+  if (name == "CLUSTERID") return std::to_string(last.id);
+
+  int jobs = 0, removed = 0;
+  std::vector<std::string> codes;
+  for (const auto& [result, count] : progress.ends) {
+    jobs += count;
+    if (result == kJobRemoved) {
+      removed = count;
+    } else {
+      codes.push_back(name == "EXIT_CODES" ? std::to_string(result) : fmt::format("{}:{}", result, count));
+    }
+  }
+  if (name == "JOB_COUNT") return std::to_string(jobs);
+  if (name == "JOB_ABORT_COUNT") return std::to_string(removed);
+  if (name == "EXIT_CODES" || name == "EXIT_CODE_COUNTS") return join(codes, ",");
+  return std::nullopt;
+}
+
 }  // namespace
 
-Engine::Engine(const Dag& dag, const Limits& limits, std::vector<Progress> saved, Standing standing)
+Engine::Engine(const Dag& dag, const Limits& limits, std::vector<Progress> saved, Standing standing,
+               std::int64_t own_cluster)
     : dag_(dag),
       limits_(limits),
       progress_(std::move(saved)),
       standing_(standing),
+      own_cluster_(own_cluster),
       parents_left_(dag.graph.size()),
       doomed_(dag.graph.size()),
       changed_(dag.nodes.size()),
@@ -65,6 +92,7 @@ void Engine::resume(NodeId id) {
     case NodeState::queued:
       progress.result = 0;  // The log will tell again.
       progress.details.clear();
+      progress.ends.clear();
       take_place(id);
       track(id);
       if (may_run(id)) return;
@@ -118,6 +146,7 @@ std::optional<ScriptRun> Engine::next_script(Time now) {
     Line& line = scripts_due_[index_of(phase)];
     std::int64_t& running = scripts_running_[index_of(phase)];
     if (line.empty() || !has_room(running, phase == Phase::pre ? limits_.pre : limits_.post)) continue;
+    if (phase == Phase::pre && is_halted()) continue;
     ++running;
     ScriptRun run{std::get<NodeId>(line.extract(line.begin()).value()), phase};
     const Node& node = dag_.nodes[run.node];
@@ -135,13 +164,14 @@ std::string Engine::fill_in(NodeId id, Phase phase, const std::string& word) con
   if (name == "JOB" || name == "NODE") return dag_.nodes[id].name;
   if (name == "RETRY") return std::to_string(progress.retry);
   if (name == "MAX_RETRIES") return std::to_string(dag_.nodes[id].retries);
-  if (name == "DAG_STATUS") return std::to_string(index_of(standing_.status));
+  if (name == "DAG_STATUS") return std::to_string(index_of(standing_.shown()));
   if (name == "FAILED_COUNT") return std::to_string(count(NodeState::failed));
-  if (phase == Phase::pre) return word;
-  if (name == "RETURN") return std::to_string(progress.result);
-  if (name == "PRE_SCRIPT_RETURN") return std::to_string(progress.pre_result);
-  const Cluster last = progress.clusters.empty() ? Cluster{-1, 0} : progress.clusters.back();
-  return name == "JOBID" ? job::JobId{last.id, last.jobs - 1}.text() : word;
+  if (name == "FUTILE_COUNT") return std::to_string(count(NodeState::futile));
+  if (name == "QUEUED_COUNT") return std::to_string(count(NodeState::queued));
+  if (name == "DONE_COUNT") return std::to_string(count(NodeState::done));
+  if (name == "NODE_COUNT") return std::to_string(dag_.nodes.size());
+  if (name == "DAGID") return std::to_string(own_cluster_);
+  return phase == Phase::pre ? word : result_word(name, progress).value_or(word);
 }
 
 std::optional<Time> Engine::next_deferred_script() const {
@@ -159,7 +189,7 @@ void Engine::script_ended(NodeId id, int result, Time now) {
     deferred_.emplace(now + script.defer_pause, id);
     return;
   }
-  progress_[id].details = result == 0 ? "" : fmt::format("{} script {}", name_of_phase(phase), failure_text(result));
+  progress_[id].details = result == 0 ? "" : fmt::format("{} Script {}", name_of_phase(phase), failure_text(result));
   phase == Phase::pre ? pre_script_ended(id, result) : conclude(id, result);
   consider_final_node();
 }
@@ -177,7 +207,7 @@ void Engine::pre_script_ended(NodeId id, int result) {
 // Jobs.
 
 std::optional<NodeId> Engine::next_submission() {
-  while (!ready_.empty() && has_room(places_taken_, limits_.jobs) &&
+  while (!ready_.empty() && !is_halted() && has_room(places_taken_, limits_.jobs) &&
          has_room(count(JobState::idle) + count(JobState::held), limits_.idle)) {
     auto entry = ready_.extract(ready_.begin());
     const NodeId id = std::get<NodeId>(entry.value());
@@ -264,6 +294,7 @@ void Engine::job_changed(job::JobId job, JobState state, int result) {
 
   note(fmt::format("Node {} job proc ({}.0) {}.", dag_.nodes[id].name, job.text(),
                    result == 0 ? "completed successfully" : failure_text(result)));
+  ++progress_[id].ends[result];
   if (--cluster.left == 0) {
     live_.erase(found);
     --clusters_left_.at(id);
@@ -293,7 +324,8 @@ void Engine::jobs_ended(NodeId id) {
   leave_place(id);
   const bool has_post = dag_.nodes[id].post != nullptr;
   if (!may_run(id)) {
-    finish(id, progress_[id].result == 0 && !has_post);
+    const int result = progress_[id].result;
+    has_post || result == kJobRemoved ? cut_short(id) : finish(id, result == 0);
   } else if (has_post) {
     await_script(id, Phase::post);
   } else {
@@ -329,10 +361,15 @@ void Engine::finish(NodeId id, bool succeeded) {
     }
     return;
   }
-  if (progress.details.empty()) progress.details = "The DAG was stopped before the POST script";
   if (progress.retry > 0) progress.details += fmt::format(" (after {} node retries)", progress.retry);
   if (standing_.status == DagStatus::ok) standing_.status = DagStatus::node_failed;
   doom_descendants(id);
+}
+
+// It has not failed, and is left to a later run. The FINAL node fails, or a restart would begin it again.
+void Engine::cut_short(NodeId id) {
+  progress_[id].details = "The DAG was stopped";
+  set_state(id, id == dag_.final_node ? NodeState::failed : NodeState::waiting);
 }
 
 // Gives the nodes that now have no parent left.
@@ -364,9 +401,24 @@ void Engine::doom_descendants(NodeId id) {
 // The end.
 
 void Engine::remove() {
-  final_stopped_ = dag_.final_node && progress_[*dag_.final_node].state != NodeState::waiting;
+  final_stopped_ = final_node_has_begun();
   stop(DagStatus::removed);
   consider_final_node();
+}
+
+void Engine::set_halted(bool halted) {
+  halted_ = halted;
+  const std::int64_t busy = count(NodeState::queued) + count(NodeState::post) + scripts_running_[index_of(Phase::pre)];
+  if (!is_halted() || busy > 0 || at_rest()) return;
+  note("The DAG is halted, and its jobs and scripts have ended");
+  stop(DagStatus::halted);
+  consider_final_node();
+}
+
+bool Engine::is_halted() const { return halted_ && !standing_.stopped() && !final_node_has_begun(); }
+
+bool Engine::final_node_has_begun() const {
+  return dag_.final_node && progress_[*dag_.final_node].state != NodeState::waiting;
 }
 
 void Engine::stop(DagStatus why) {
@@ -380,9 +432,7 @@ void Engine::stop(DagStatus why) {
   effects_.unwanted = live_clusters();
   for (NodeId id = 0; id < progress_.size(); ++id) {
     const NodeState state = progress_[id].state;
-    if (state == NodeState::ready || state == NodeState::pre || state == NodeState::post) {
-      set_state(id, NodeState::waiting);
-    }
+    if (state == NodeState::ready || state == NodeState::pre || state == NodeState::post) cut_short(id);
   }
 }
 
@@ -392,7 +442,7 @@ bool Engine::at_rest() const {
 
 void Engine::consider_final_node() {
   if (!dag_.final_node || !at_rest() || !may_run(*dag_.final_node)) return;
-  if (progress_[*dag_.final_node].state == NodeState::waiting) begin_try(*dag_.final_node);
+  if (!final_node_has_begun()) begin_try(*dag_.final_node);
 }
 
 std::optional<int> Engine::outcome() const {

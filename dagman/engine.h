@@ -44,7 +44,8 @@ class Engine {
  public:
   // `saved` is empty, or has one for each node. Scripts that were running run again, and the jobs of queued nodes are
   // taken to be idle until told otherwise. `dag` must outlive this.
-  Engine(const Dag& dag, const Limits& limits, std::vector<Progress> saved = {}, Standing standing = {});
+  Engine(const Dag& dag, const Limits& limits, std::vector<Progress> saved = {}, Standing standing = {},
+         std::int64_t own_cluster = 0);
 
   std::optional<ScriptRun> next_script(Time now);
   void script_ended(NodeId id, int result, Time now);
@@ -64,6 +65,10 @@ class Engine {
   void cluster_left(std::int32_t cluster);  // Those of its jobs that have not ended never will.
   // The DAG's own job was removed.
   void remove();
+  // While it is halted no job or PRE script starts, and it stops once the others have ended. Say so before each round
+  // of work.
+  void set_halted(bool halted);
+  bool is_halted() const;
 
   Effects take_effects();
   // The exit status, once nothing more will happen.
@@ -107,11 +112,13 @@ class Engine {
   void jobs_ended(NodeId id);
   void conclude(NodeId id, int result);
   void finish(NodeId id, bool succeeded);
+  void cut_short(NodeId id);
   std::vector<NodeId> release_children(Vertex vertex);
   void doom_descendants(NodeId id);
   void stop(DagStatus why);
   bool may_run(NodeId id) const { return !standing_.stopped() || (id == dag_.final_node && !final_stopped_); }
   bool at_rest() const;
+  bool final_node_has_begun() const;
   void consider_final_node();
   void note(std::string text) { effects_.notes.push_back(std::move(text)); }
 
@@ -119,7 +126,8 @@ class Engine {
   Limits limits_;
   std::vector<Progress> progress_;
   Standing standing_;
-  bool final_stopped_ = false;
+  std::int64_t own_cluster_;
+  bool final_stopped_ = false, halted_ = false;
   std::vector<std::size_t> parents_left_;
   std::vector<bool> doomed_, changed_;
   std::array<std::int64_t, kNodeStateNames.size()> nodes_in_{};

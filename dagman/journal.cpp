@@ -17,12 +17,30 @@ constexpr std::string_view kJournalMark = "gleaner-dag-journal";
 constexpr int kJournalVersion = 1;
 constexpr std::size_t kMaxJournalBytes = std::size_t{4} << 30;
 
+template <class Pairs>
+std::string job_counts_text(const Pairs& pairs) {
+  std::vector<std::string> items;
+  for (const auto& [key, jobs] : pairs) items.push_back(fmt::format("{}:{}", key, jobs));
+  return items.empty() ? "-" : join(items, ",");
+}
+
+Result<std::vector<std::pair<int, int>>> read_job_counts(std::string_view text, int least_key) {
+  std::vector<std::pair<int, int>> pairs;
+  if (text == "-") return pairs;
+  for (std::string& item : split(text, ",")) {
+    std::ranges::replace(item, ':', ' ');
+    Words parts(item);
+    TRY_ASSIGN(const int key, parts.number("a cluster or result", least_key));
+    TRY_ASSIGN(const int jobs, parts.number("a number of jobs", 1, 1 << 28));
+    pairs.emplace_back(key, jobs);
+  }
+  return pairs;
+}
+
 std::string node_line(const Node& node, const Progress& progress) {
-  std::vector<std::string> clusters;
-  for (const Cluster& cluster : progress.clusters) clusters.push_back(fmt::format("{}:{}", cluster.id, cluster.jobs));
-  return fmt::format("node {} {} {} {} {} {} {}\n", node.name, name_of_state(progress.state), progress.retry,
-                     progress.pre_result, progress.result, clusters.empty() ? "-" : join(clusters, ","),
-                     printable(progress.details));
+  return fmt::format("node {} {} {} {} {} {} {} {}\n", node.name, name_of_state(progress.state), progress.retry,
+                     progress.pre_result, progress.result, job_counts_text(progress.clusters),
+                     job_counts_text(progress.ends), printable(progress.details));
 }
 
 std::string summary_line(const JournalSummary& summary) {
@@ -38,13 +56,10 @@ Result<Progress> read_progress(Words& words) {
   TRY_ASSIGN(progress.retry, words.number("the retry", 0));
   TRY_ASSIGN(progress.pre_result, words.number("a result"));
   TRY_ASSIGN(progress.result, words.number("a result"));
-  for (std::string& item : split(words.next(), "-,")) {
-    std::ranges::replace(item, ':', ' ');
-    Words parts(item);
-    Cluster& cluster = progress.clusters.emplace_back();
-    TRY_ASSIGN(cluster.id, parts.number("a cluster", 1));
-    TRY_ASSIGN(cluster.jobs, parts.number("a number of jobs", 1, 1 << 28));
-  }
+  TRY_ASSIGN(const auto clusters, read_job_counts(words.next(), 1));
+  for (const auto& [id, jobs] : clusters) progress.clusters.push_back({id, jobs});
+  TRY_ASSIGN(const auto ends, read_job_counts(words.next(), INT32_MIN));
+  progress.ends.insert(ends.begin(), ends.end());
   if (progress.state == NodeState::queued && progress.clusters.empty()) return Diagnostic{"a cluster is missing"};
   progress.details = words.rest();
   return progress;
@@ -52,7 +67,7 @@ Result<Progress> read_progress(Words& words) {
 
 Result<JournalSummary> read_summary(Words& words) {
   JournalSummary summary;
-  TRY_ASSIGN(const int status, words.number("the status", 0, static_cast<int>(DagStatus::removed)));
+  TRY_ASSIGN(const int status, words.number("the status", 0, static_cast<int>(DagStatus::halted)));
   summary.standing.status = static_cast<DagStatus>(status);
   TRY_ASSIGN(summary.standing.abort_status, words.number("an exit status"));
   TRY_ASSIGN(summary.unconfirmed, words.number("a cluster", 0));

@@ -2,7 +2,7 @@
 //
 //   gleaner-dag-journal 1
 //   job CLUSTER QDATE RESCUE
-//   node NAME STATE RETRY PRE_RESULT RESULT CLUSTER:JOBS,... DETAILS
+//   node NAME STATE RETRY PRE_RESULT RESULT CLUSTER:JOBS,... RESULT:JOBS,... DETAILS
 //   dag STATUS ABORT_STATUS UNCONFIRMED_CLUSTER EXIT_STATUS
 //
 // It grows by entries, each some `node` lines and a `dag` line. Only a whole entry counts, and a node's last line does.

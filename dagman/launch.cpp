@@ -26,15 +26,18 @@ class FileChecker {
   explicit FileChecker(Dag& dag) : dag_(dag) {}
 
   Status check_all() {
+    const std::vector<bool> after_script = descendants_of_scripts();
     for (NodeId id = 0; id < dag_.nodes.size(); ++id) {
       const Node& node = dag_.nodes[id];
       if (node.done) continue;
-      const bool follows = !dag_.graph.parents(id).empty() || id == dag_.final_node;
-      if (node.pre) TRY(check(node, node.pre->origin, node.pre->words.at(0), Kind::script, follows));
-      if (!node.noop && !node.description) {
-        TRY(check(node, node.origin, node.file, node.is_subdag ? Kind::dag : Kind::description, follows || node.pre));
+      if (node.pre) TRY(check(node, node.pre->origin, node.pre->words.at(0), Kind::script, after_script[id]));
+      const bool scripted = after_script[id] || node.pre;
+      if (node.is_subdag && !node.noop) {
+        TRY(check(node, node.origin, node.file, Kind::dag, scripted || !dag_.graph.parents(id).empty()));
+      } else if (!node.noop && !node.description) {
+        TRY(check(node, node.origin, node.file, Kind::description, scripted));
       }
-      if (node.post) TRY(check(node, node.post->origin, node.post->words.at(0), Kind::script, follows || node.pre));
+      if (node.post) TRY(check(node, node.post->origin, node.post->words.at(0), Kind::script, scripted));
     }
     return {};
   }
@@ -42,12 +45,33 @@ class FileChecker {
  private:
   enum class Kind : std::uint8_t { description, script, dag };
 
+  std::vector<bool> descendants_of_scripts() const {
+    std::vector<bool> reached(dag_.graph.size());
+    std::vector<Vertex> open;
+    for (NodeId id = 0; id < dag_.nodes.size(); ++id) {
+      const Node& node = dag_.nodes[id];
+      if ((node.pre || node.post) && !node.done && id != dag_.final_node) open.push_back(id);
+    }
+    if (dag_.final_node) reached[*dag_.final_node] = !open.empty();
+    while (!open.empty()) {
+      const Vertex parent = open.back();
+      open.pop_back();
+      for (const Vertex child : dag_.graph.children(parent)) {
+        if (!reached[child]) open.push_back(child);
+        reached[child] = true;
+      }
+    }
+    return reached;
+  }
+
   static Status examine(const Node& node, const std::string& path, Kind kind) {
     const bool script = kind == Kind::script;
     if (::access(path.c_str(), script ? X_OK : R_OK) != 0) {
       Diagnostic problem =
           system_error(fmt::format("{} {} for node {}", script ? "run" : "read", printable(path), node.name));
-      problem.remedy = problem.code == EACCES && script ? "make it executable" : "check its name and its folder";
+      problem.remedy = problem.code == EACCES && script
+                           ? "make it executable"
+                           : "check its name and its folder; if a job is to write it, put an empty file there first";
       return problem;
     }
     if (kind != Kind::dag) return {};
@@ -160,6 +184,7 @@ Result<std::string> prepare(const Launch& launch, const FreshRun& run) {
     const std::string path = options.file(suffix);
     if (options.force && ::unlink(path.c_str()) != 0 && errno != ENOENT) return system_error("delete " + path);
   }
+  ::unlink(options.file(kHaltSuffix).c_str());
   std::string text = describe_job(launch, run.dag);
   TRY(write_file(options.file(kSubmitSuffix), text, 0666));
   return text;

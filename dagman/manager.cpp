@@ -19,6 +19,7 @@ namespace {
 // The nodes that are made in this time share a commit, and run while the next ones are made.
 constexpr Duration kBatchTime = 10ms;
 constexpr Duration kPublishPause = 250ms;
+constexpr Duration kHaltPause = 1s;  // Nothing tells of the halt file's removal.
 constexpr Duration kLongestRetryPause = 1min;
 // A full disk can keep an event out of the log for good, so now and then the queue is asked too.
 constexpr Duration kReconcilePause = 15min;
@@ -70,7 +71,8 @@ Manager::Manager(Run& run, Logbook& logbook)
     : run_(run),
       dag_(run.dag),
       logbook_(logbook),
-      engine_(run.dag, run.settings.limits, std::move(run.saved.nodes), run.saved.summary.standing),
+      engine_(run.dag, run.settings.limits, std::move(run.saved.nodes), run.saved.summary.standing,
+              run.saved.header.cluster),
       maker_(run.dag, run.options, run.settings, run.config, run.own_job, run.folder,
              [this](const Diagnostic& warning) { logbook_.warn(warning); }),
       schedd_(run.config, static_cast<std::int32_t>(run.saved.header.cluster)),
@@ -103,6 +105,7 @@ Status Manager::step() {
   if (retry_at_ <= BootClock::now()) retry_at_.reset();
   if (schedd_is_ready() && (unconfirmed_ != 0 || BootClock::now() >= reconcile_at_)) TRY(reconcile());
   TRY(read_events());
+  engine_.set_halted(path_exists(run_.options.file(kHaltSuffix)));
   TRY(record(false));
   if (schedd_is_ready() && unconfirmed_ == 0) TRY(remove_unwanted());
   if (schedd_is_ready() && unconfirmed_ == 0) TRY(submit_some());
@@ -122,6 +125,7 @@ void Manager::wait() {
   Time until = busy_ || unconfirmed_ != 0 || !unwanted_.empty() ? now : reconcile_at_;
   if (unpublished_) until = std::min(until, publish_at_);
   if (retry_at_) until = *retry_at_;
+  if (engine_.is_halted()) until = std::min(until, now + kHaltPause);
   for (const std::optional<Time>& due : {engine_.next_deferred_script(), state_files_.due()}) {
     until = std::min(until, due.value_or(until));
   }
@@ -141,8 +145,8 @@ Result<int> Manager::finish(int status) {
     if (progress.state != NodeState::failed) continue;
     logbook_.write(fmt::format("ERROR: node {} failed: {}", dag_.nodes[id].name, progress.details));
   }
-  const Standing& standing = engine_.standing();
-  if (status != 0 || (standing.status == DagStatus::aborted && standing.abort_status != 0)) {
+  // A FINAL node that succeeds does not make up for what is left to do.
+  if (status != 0 || engine_.standing().shown() != DagStatus::ok) {
     const std::string path = rescue_file(run_.options, run_.saved.header.next_rescue);
     logbook_.write(fmt::format("Writing Rescue DAG to {}...", path));
     TRY(replace_file_durably(path, rescue_text(run_.options, dag_, engine_)));

@@ -162,7 +162,7 @@ void JobMaker::set_statements(NodeId id, const Engine& engine, const std::string
                         {"DAGManJobId", std::to_string(own_cluster_)},
                         {"RETRY", std::to_string(engine.progress(id).retry)},
                         {"MAX_RETRIES", std::to_string(node.retries)},
-                        {"DAG_STATUS", std::to_string(static_cast<int>(engine.standing().status))},
+                        {"DAG_STATUS", std::to_string(static_cast<int>(engine.standing().shown()))},
                         {"FAILED_COUNT", std::to_string(engine.count(NodeState::failed))}};
   submission_.before = inherited_;
   submission_.appends.clear();
@@ -172,9 +172,8 @@ void JobMaker::set_statements(NodeId id, const Engine& engine, const std::string
   for (const auto& line : node.variables) {
     auto& statements = line->append.value_or(settings_.append_variables) ? submission_.appends : submission_.before;
     for (const auto& [name, value] : line->values) {
-      // A final backslash would be taken to continue the line.
-      statements.push_back(value.ends_with('\\') ? fmt::format("{} @=end\n{}\n@end", name, value)
-                                                 : fmt::format("{} = {}", name, value));
+      // A final backslash would be taken to continue the line, so an empty macro follows it.
+      statements.push_back(fmt::format("{} = {}{}", name, value, value.ends_with('\\') ? "$(DAG_NOTHING:)" : ""));
     }
   }
   if (options_.suppress_notification) submission_.appends.emplace_back("notification = never");

@@ -32,6 +32,7 @@ struct Options {
 inline constexpr std::string_view kSubmitSuffix = ".condor.sub";
 inline constexpr std::string_view kOwnLogSuffix = ".dagman.log";
 inline constexpr std::string_view kNodesLogSuffix = ".nodes.log";
+inline constexpr std::string_view kHaltSuffix = ".halt";
 inline constexpr std::string_view kJournalSuffix = ".journal";
 
 // The DAGs' files that to_arguments() named.

@@ -456,15 +456,14 @@ class Parser {
 
   Status dot(Line& line) {
     TRY_ASSIGN(const std::string path, line.words.path("the file"));
-    DotFile file{under(line.scope.dir, path)};
+    DotFile file{path};
     while (true) {
       if (const bool update = line.words.accept("UPDATE"); update || line.words.accept("DONT-UPDATE")) {
         file.update = update;
       } else if (const bool over = line.words.accept("OVERWRITE"); over || line.words.accept("DONT-OVERWRITE")) {
         file.overwrite = over;
       } else if (line.words.accept("INCLUDE")) {
-        TRY_ASSIGN(const std::string header, line.words.path("the header's file"));
-        file.header_file = under(line.scope.dir, header);
+        TRY_ASSIGN(file.header_file, line.words.path("the header's file"));
       } else {
         return set_output(line, dag_.dot_file, std::move(file));
       }
@@ -473,7 +472,7 @@ class Parser {
 
   Status status_file(Line& line) {
     TRY_ASSIGN(const std::string path, line.words.path("the file"));
-    StatusFile file{under(line.scope.dir, path)};
+    StatusFile file{path};
     if (parse_int(Words(line.words).next())) {
       TRY_ASSIGN(const int seconds, line.words.number("the time", 0));
       file.pause = std::chrono::seconds(seconds);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,7 @@ inline constexpr std::array<std::string_view, 8> kNodeStateNames{"waiting", "rea
 inline std::string_view name_of_state(NodeState state) { return kNodeStateNames.at(static_cast<std::size_t>(state)); }
 
 // $DAG_STATUS.
-enum class DagStatus : std::uint8_t { ok, error, node_failed, aborted, removed };
+enum class DagStatus : std::uint8_t { ok, error, node_failed, aborted, removed, halted = 6 };
 
 // A result is an exit status, or minus a signal's number, or one of these.
 inline constexpr int kNoScript = -1;
@@ -36,7 +37,8 @@ struct Progress {
   int pre_result = kNoScript;
   int result = 0;  // That of its first job to fail.
   std::vector<Cluster> clusters;
-  std::string details;  // Why it failed.
+  std::string details;      // Why it failed.
+  std::map<int, int> ends;  // How many of its jobs had each result.
 
   bool operator==(const Progress&) const = default;
 };
@@ -45,7 +47,9 @@ struct Standing {
   DagStatus status = DagStatus::ok;
   int abort_status = 0;
 
-  bool stopped() const { return status == DagStatus::aborted || status == DagStatus::removed; }
+  bool stopped() const { return status >= DagStatus::aborted; }
+  // An abort that returns 0 is a way to succeed early.
+  DagStatus shown() const { return status == DagStatus::aborted && abort_status == 0 ? DagStatus::ok : status; }
   bool operator==(const Standing&) const = default;
 };
 

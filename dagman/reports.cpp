@@ -44,7 +44,7 @@ classad::ClassAd progress_attributes(const Dag& dag, const Engine& engine) {
   for (const StateLabels& labels : kLabels)
     ad.set(fmt::format("DAG_Nodes{}", labels.attribute), engine.count(labels.state));
   ad.set("DAG_NodesTotal", dag.nodes.size());
-  ad.set("DAG_Status", static_cast<int>(engine.standing().status));
+  ad.set("DAG_Status", static_cast<int>(engine.standing().shown()));
   ad.set("DAG_JobsIdle", engine.count(JobState::idle));
   ad.set("DAG_JobsRunning", engine.count(JobState::running));
   ad.set("DAG_JobsHeld", engine.count(JobState::held));
@@ -52,8 +52,8 @@ classad::ClassAd progress_attributes(const Dag& dag, const Engine& engine) {
 }
 
 std::vector<std::string> progress_table(const Dag& dag, const Engine& engine) {
-  constexpr const char* kStatusNames[] = {"OK", "ERROR", "NODE_FAILED", "ABORT", "RM"};
-  const int status = static_cast<int>(engine.standing().status);
+  constexpr const char* kStatusNames[] = {"OK", "ERROR", "NODE_FAILED", "ABORT", "RM", "CYCLE", "HALTED"};
+  const int status = static_cast<int>(engine.standing().shown());
   using enum NodeState;
   return {fmt::format("DAG status: {} (DAG_STATUS_{})", status, kStatusNames[status]),
           fmt::format("Of {} nodes total:", dag.nodes.size()),

@@ -79,7 +79,7 @@ Status refuse_if_dag_is_queued(const dagman::Options& options, const config::Con
                     fmt::format("wait for it to end, or remove it with condor_rm {}", *cluster), options.file("")};
 }
 
-void print_dag_files(const dagman::Options& options) {
+void print_dag_files(const dagman::Options& options, bool submitted) {
   const std::string rule(71, '-');
   print("\n{}\n", rule);
   for (const auto& [title, file] :
@@ -89,6 +89,11 @@ void print_dag_files(const dagman::Options& options) {
         {"Log of HTCondor library error messages", options.file(".lib.err")},
         {"Log of the life of condor_dagman itself", options.file(dagman::kOwnLogSuffix)}}) {
     print("{:<51}: {}\n", title, file);
+  }
+  print("\n");
+  if (!submitted) {
+    print("-no_submit given, not submitting DAG to HTCondor. You can do this with:\n\"condor_submit {}\"\n",
+          options.file(dagman::kSubmitSuffix));
   }
   print("{}\n", rule);
 }
@@ -108,9 +113,7 @@ Result<int> run_submit_dag(const Arguments& arguments) {
   TRY_ASSIGN(submission.text, dagman::prepare(launch, run));
   if (!run.resumed_from.empty()) print("Running rescue DAG {}\n", run.resumed_from);
   if (arguments.has("no_submit")) {
-    print_dag_files(options);
-    print("-no_submit given, not submitting DAG to HTCondor. You can do this with:\n\"condor_submit {}\"\n",
-          submission.file);
+    print_dag_files(options, false);
     return 0;
   }
   QueueSink sink(config, arguments);
@@ -126,7 +129,7 @@ Result<int> run_submit_dag(const Arguments& arguments) {
   }
   for (const Diagnostic& warning : sink.warnings) warn(warning);
   print("Submitting job(s).\n1 job(s) submitted to cluster {}.\n", sink.clusters.at(0).id);
-  print_dag_files(options);
+  print_dag_files(options, true);
   return 0;
 }
 
@@ -162,8 +165,8 @@ constexpr Option kSubmitDagOptions[] = {
     {"a|ppend", "STATEMENT", "Add this to the description of condor_dagman's job."},
     {"insert_s|ub_file", "FILE", "Add the statements of this file likewise."},
     {"im|port_env", "", "Give the scripts, and nodes with getenv, all of this environment."},
-    {"inc|lude_env", "NAME,...", "Give them these variables, as well as PATH, HOME and a few others."},
-    {"insert_e|nv", "NAME=VALUE;...", "Set these variables for them."},
+    {"inc|lude_env", "NAMES", "Give them these variables, as well as PATH, HOME and a few others."},
+    {"insert_e|nv", "SETTINGS", "Set variables for them, as in A=1;B=2."},
     {"not|ification", "WHEN", "When to send mail about the DAG as a whole."},
     {"dagman", "PROGRAM", "Run this in place of condor_dagman."},
     {"load_save", "FILE", ""},

@@ -137,7 +137,6 @@ constexpr QueueView kQueueViews[] = {
     {"io", JobView::io, ""},
     {"checkpoints", JobView::checkpoints, ""},
     {"nobatch", JobView::jobs, ""},
-    {"dag", JobView::jobs, ""},
     {"cputime", JobView::jobs, ""},
     {"currentrun", JobView::jobs, ""},
 };
@@ -219,7 +218,9 @@ Result<int> run_queue(const Arguments& arguments) {
                  if (arguments.has("global")) TRY(print_banner(schedd, page.now));
                  TRY(run_analysis(arguments, config, schedd, query));
                } else if (listing) {
-                 TRY(list_jobs(schedd, query, *listing));
+                 pb::JobQuery widened = query;
+                 if (arguments.has("dag")) TRY(select_dag_nodes(schedd, *widened.mutable_selection()));
+                 TRY(list_jobs(schedd, widened, *listing));
                } else {
                  TRY(print_queue(arguments, schedd, query, view, page, own ? user : ""));
                }
@@ -273,7 +274,7 @@ constexpr auto kQueueOptions = with_listing_options({
     {"id|le", "", "Show the jobs that are waiting."},
     {"io", "", "Show how much each job has transferred."},
     {"che|ckpoints", "", "Show each job's checkpoints, and the work that a crash would lose."},
-    {"dag", "", "Show each DAG's jobs beneath it, with their nodes' names."},
+    {"dag", "", "Include the jobs of the DAGs that are named. With -nobatch, show each beneath its DAG."},
     {"cpu|time", "", "Show processor time in place of run time."},
     {"cur|rentrun", "", "Count only the current run's time."},
     {"t|otals", "", "Show only the totals."},

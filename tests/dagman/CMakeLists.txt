@@ -1,0 +1,1 @@
+gleaner_test(dagman LINK gleaner_dagman gleaner_test_pool)
