@@ -20,11 +20,19 @@ namespace {
 constexpr std::size_t kMaxNodeAddressBytes = 64;
 constexpr std::size_t kMaxNodeOutputListBytes = std::size_t{64} << 10;
 
+constexpr const char* kResourcesOfNode[] = {"Cpus", "Disk", "GPUs", "Memory"};
+
+classad::Name provision_of(const std::string& resource) { return resource + "Provisioned"; }
+
 bool ran_to_its_end(const pb::RunEnd& end) {
   return end.kind() == pb::RunEnd::EXITED || (end.kind() == pb::RunEnd::HELD && end.exited());
 }
 
 bool is_ready(const pb::StoredNode& node) { return !node.address().empty(); }
+
+bool all_have_started(const pb::StoredRun& run) {
+  return std::ranges::all_of(run.nodes(), [](const pb::StoredNode& node) { return node.executing_since() != 0; });
+}
 
 bool ends_with_first_node(const classad::ClassAd& job) {
   return job.get_bool(attr::kRunOnFirstNode) == true ||
@@ -61,6 +69,17 @@ pb::Usage total_usage(const pb::StoredRun& run) {
   return total;
 }
 
+void log_end_of_node(Queue& queue, Job& job, int number, UnixTime now) {
+  const pb::StoredNode& node = job.run->nodes(number);
+  if (job.run->abandoned() || job.run->broken_by() != 0) return;
+  queue.log(job, [&] {
+    pb::StoredRun alone;
+    *alone.mutable_usage() = node.usage();
+    return job::node_terminated_event(job.id, number, now, node.end().by_signal(), node.end().exit_code(),
+                                      usage_of(alone, now));
+  });
+}
+
 pb::Crew crew_of(const pb::StoredRun& run) {
   pb::Crew crew;
   crew.set_key(run.nodes_key());
@@ -82,6 +101,9 @@ bool Gangs::begin(Job& job, std::span<const Placement> placements, const std::st
     std::optional<classad::ClassAd> overlay = runs_.substitute(job, placement.slot);
     if (!overlay) return false;
     overlay->set(attr::kNode, nodes.size());
+    for (const char* resource : kResourcesOfNode) {
+      if (const auto amount = placement.slot.get_int(resource)) overlay->set(provision_of(resource), *amount);
+    }
     if (!nodes.empty()) drop_shared_streams(job.ad, *overlay);
     pb::StoredNode& node = *nodes.Add();
     node.set_claim(static_cast<std::uint64_t>(placement.claim));
@@ -95,6 +117,7 @@ bool Gangs::begin(Job& job, std::span<const Placement> placements, const std::st
   *job.run->mutable_nodes() = std::move(nodes);
   job.run->set_nodes_key(key);
   job.ad.set(attr::kRemoteHosts, join(slots, ","));
+  job.ad.set("AllRemoteHosts", join(slots, ","));
   job.ad.set(attr::kCurrentHosts, slots.size());
   return true;
 }
@@ -150,14 +173,21 @@ void Gangs::executing(Job& job, int number, const pb::Executing& report) {
   queue_.log(job, [&] {
     classad::ClassAd slot;
     slot.set(attr::kName, node.slot());
-    slot.set(attr::kCpus, node.cpus());
+    const auto own = classad::decode(node.overlay());
+    for (const char* resource : kResourcesOfNode) {
+      if (const auto amount = own ? own->get_int(provision_of(resource)) : std::nullopt) slot.set(resource, *amount);
+    }
     if (!report.scratch_dir().empty()) slot.set(attr::kCondorScratchDir, bounded(report.scratch_dir()));
     return job::node_execute_event(job.id, number, context_.now.wall, slot, node.host());
   });
-  if (std::ranges::any_of(job.run->nodes(), [](const auto& each) { return each.executing_since() == 0; })) return;
+  if (!all_have_started(*job.run)) return;
   pb::Report whole;
   whole.mutable_executing();
   runs_.report(job, whole);
+  // A quick node's end has waited for this, so that the log never has it before the job's start.
+  for (int early = 0; early < job.run->nodes_size(); ++early) {
+    if (job.run->nodes(early).has_end()) log_end_of_node(queue_, job, early, context_.now.wall);
+  }
 }
 
 // The job is suspended for as long as any node is.
@@ -200,17 +230,12 @@ void Gangs::ended(Job& job, int number, pb::RunEnd end, bool lost) {
   end.set_reason(bounded(end.reason()));
   *node.mutable_end() = std::move(end);
   node.set_lost(lost);
-  const bool intact = run.broken_by() == 0;
-  if (intact && !ran_to_its_end(node.end())) {
+  const bool was_told_to_finish = number != 0 && run.nodes(0).has_end() && ends_with_first_node(job.ad);
+  if (run.broken_by() == 0 && !ran_to_its_end(node.end())) {
     run.set_broken_by(number + 1);
     queue_.order(job, pb::ORDER_VACATE);
-  } else if (intact && !run.abandoned()) {
-    queue_.log(job, [&] {
-      pb::StoredRun alone;
-      *alone.mutable_usage() = node.usage();
-      return job::node_terminated_event(job.id, number, context_.now.wall, node.end().by_signal(),
-                                        node.end().exit_code(), usage_of(alone, context_.now.wall));
-    });
+  } else if (all_have_started(run) && !was_told_to_finish) {
+    log_end_of_node(queue_, job, number, context_.now.wall);
   }
   if (std::ranges::all_of(run.nodes(), &pb::StoredNode::has_end)) return all_ended(job);
   if (node.suspended()) set_suspended(job, number, false, {});

@@ -165,7 +165,20 @@ TEST_F(Gang, EndsWithNodeZeroAndKeepsEveryNodesOutput) {
   EXPECT_THAT(history(), ElementsAre("1.0"));
   EXPECT_THAT(log, HasSubstr("Job terminated.\n\t(1) Normal termination (return value 3)"));
   EXPECT_THAT(log, HasSubstr("015 (001.000.002)"));
+  EXPECT_THAT(log, testing::Not(HasSubstr("015 (001.000.001)")));
   EXPECT_THAT(must(store.load()).claims, IsEmpty());
+}
+
+TEST_F(Gang, LogsAQuickNodesEndAfterTheJobsStart) {
+  submit_gang();
+  for (const int node : {0, 1, 2}) offer(node);
+  for (const int node : {0, 1, 2}) ready(node);
+  pb::Report executing;
+  executing.mutable_executing();
+  report(0, executing);
+  end(0, pb::RunEnd::EXITED);
+  for (const int node : {1, 2}) report(node, executing);
+  EXPECT_THAT(log, testing::ContainsRegex("Node 2 executing.*Cpus = 2.*MPI_job.*Node 0 terminated"));
 }
 
 TEST_F(Gang, WaitsForAllIfAsked) {

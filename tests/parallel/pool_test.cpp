@@ -38,7 +38,7 @@ transfer_output_files = shared, own.$(Node), first
   EXPECT_THAT(pool.read("out.2"), testing::MatchesRegex("2 2/3 input2( 2 ws[12](-node[12])?){3}\n"));
   EXPECT_EQ(pool.read("own.1") + pool.read("shared") + pool.read("first"), "1\n0\n\n");
   EXPECT_EQ(pool.attribute("1.0", "ExitCode"), "5");
-  EXPECT_THAT(pool.event_codes("job.log", "1.0"), testing::MatchesRegex("000( 01[45])+ 001( 015)+ 005"));
+  EXPECT_THAT(pool.event_codes("job.log", "1.0"), testing::MatchesRegex("000( 014)+ 001( 015)+ 005"));
   EXPECT_THAT(pool.output({"ls", "-A"}), Not(HasSubstr(".gleaner")));
 }
 
@@ -76,6 +76,21 @@ TEST(ParallelJobs, LosingANodeRequeuesAllAndAnotherJobSaysWhyItWaits) {
   pool.write("go", "");
   ASSERT_TRUE(pool.finishes("job.log"));
   EXPECT_THAT(pool.read("job.log"), HasSubstr("Node 1 on ws"));
+}
+
+TEST(ParallelJobs, TwoThatEachNeedMostOfThePoolTakeTurns) {
+  const Pool pool({.workstations = 2, .cpus = 2});
+  pool.script("job.sh", "echo $1 >>order");
+  pool.submit(R"(universe = parallel
+executable = job.sh
+machine_count = 3
+log = job.log
++ParallelShutdownPolicy = "WAIT_FOR_ALL"
+arguments = $(group)
+accounting_group = $(group)
+queue group in a, b)");
+  ASSERT_TRUE(pool.finishes("job.log"));
+  EXPECT_THAT(pool.read("order"), testing::AnyOf("a\na\na\nb\nb\nb\n", "b\nb\nb\na\na\na\n"));
 }
 
 TEST(ParallelJobs, NoNodeStartsIfOneLacksItsInput) {
