@@ -9,7 +9,7 @@ namespace {
 SiteOptions site_for_gangs() {
   return {.workstations = 3,
           .reachable_workstations = 2,
-          .config = "ACCEPT_PARALLEL_JOBS = True\nWS3.ACCEPT_PARALLEL_JOBS = False\n"};
+          .config = "ACCEPT_PARALLEL_JOBS = \"$(HOSTNAME)\" != \"ws3\"\n"};
 }
 
 TEST(SeparateHosts, RunTheOpenMpiExampleForTwoSubmitHostsInTurn) {
@@ -49,9 +49,9 @@ TEST(SeparateHosts, RequeueAParallelJobThatLosesAMachine) {
   Site site(options);
   ASSERT_TRUE(site.is_whole());
   const LocalUser alice(site.submit_host(1), "alice", 1500);
-  // Node 0 fails as soon as it loses touch with node 1, long before the submit host knows why.
+  // Node 0 fails once node 1 is gone, as mpirun would, long before the submit host knows why.
   alice.script("job.sh", R"(grep -q '^JobRunCount = 1$' $_CONDOR_JOB_AD || exec gleaner-rsh 1 uname -n
-echo first run; while timeout 2 gleaner-rsh -n 1 true; do sleep 0.1; done; exit 1)");
+echo first run; until [ -e /etc/node-is-gone ]; do sleep 0.1; done; exit 1)");
   alice.submit(R"(universe = parallel
 executable = job.sh
 run_on = first_node
@@ -63,6 +63,7 @@ log = job.log
 queue)");
   ASSERT_TRUE(alice.logs("job.log", job::EventCode::execute));
   site.network().power_off(site.workstation(2));
+  site.workstation(1).write("/etc/node-is-gone", "");
   ASSERT_TRUE(alice.logs("job.log", job::EventCode::reconnect_failed));
   EXPECT_EQ(alice.read("out"), "<missing>");
   site.boot(site.workstation(2));
