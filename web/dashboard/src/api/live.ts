@@ -2,12 +2,14 @@
 import { visible } from "../page";
 import { Store } from "../store";
 import { request, token } from "./client";
-import type { Daemons } from "./types";
+import type { Daemons, Job } from "./types";
 
 export type Topic = "jobs" | "machines";
 
 /** Each goes up when what it names should be read afresh. */
 export const changes = { jobs: new Store(0), machines: new Store(0), everything: new Store(0) };
+/** Those of the latest event, as they now are or as they left the queue. */
+export const changedJobs = new Store<Job[]>([]);
 export const connection = new Store<Daemons | "connecting" | "lost">("connecting");
 
 const LONGEST_SILENCE_MS = 45_000;
@@ -15,7 +17,13 @@ const REDIAL_MS = { first: 500, longest: 8_000 };
 
 function take(event: string): void {
   const name = /^event: ?(.*)$/m.exec(event)?.[1];
-  if (name === "ready") connection.set(JSON.parse(/^data: ?(.*)$/m.exec(event)?.[1] ?? ""));
+  // A dot would stop at U+2028, which JSON may hold.
+  const data = () => JSON.parse(/\ndata: ?([^\n]*)/.exec(event)?.[1] ?? "");
+  if (name === "ready") connection.set(data());
+  if (name === "jobs") {
+    const { changed, left } = data();
+    changedJobs.set([...changed, ...left]);
+  }
   const counter = name === "ready" ? changes.everything : name === "jobs" || name === "machines" ? changes[name] : null;
   counter?.set(counter.value + 1);
 }

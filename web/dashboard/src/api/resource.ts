@@ -18,28 +18,31 @@ interface Options<T> {
   everySeconds?: number;
   /** Another value has it read afresh. */
   version?: string;
+  /** Whether nothing that it follows can change this answer. */
+  isFinal?: (data: T) => boolean;
   read?: (response: Response) => Promise<T>;
 }
 
-const SHORTEST_REST_MS = 400;
+const REST_MS = { shortest: 400, longest: 10_000 };
 const RETRY_MS = 2_000;
-// So that a costly answer, such as a huge DAG, takes at most a fifth of the server's and the browser's time.
+// So that a costly answer, such as a huge DAG, takes about a fifth of the server's and the browser's time.
 const REST_PER_WORK = 4;
 
 export function useResource<T>(path: string, options: Options<T> = {}): Resource<T> {
-  const { follows = [], everySeconds, version, read = (response) => response.json() } = options;
+  const { follows = [], everySeconds, version, isFinal, read = (response) => response.json() } = options;
   const [resource, setResource] = useState<Resource<T>>({ data: null, from: null, error: null });
 
   useEffect(() => {
     const life = new AbortController();
     let busy = false;
     let stale = false;
+    let final = false;
     let rest = 0;
     let repeat = 0;
 
     async function refresh(): Promise<void> {
       stale = true;
-      if (busy || !visible.value) return;
+      if (busy || final || !visible.value) return;
       busy = true;
       stale = false;
       clearTimeout(repeat);
@@ -52,6 +55,7 @@ export function useResource<T>(path: string, options: Options<T> = {}): Resource
         );
       if (life.signal.aborted) return;
       setResource((earlier) => ({ ...earlier, ...outcome }));
+      final = "data" in outcome && isFinal?.(outcome.data) === true;
 
       const status = outcome.error?.status;
       const mayPass = status !== undefined && ([0, 409, 429].includes(status) || status >= 500);
@@ -60,7 +64,8 @@ export function useResource<T>(path: string, options: Options<T> = {}): Resource
         busy = false;
         if (stale) refresh();
       };
-      rest = setTimeout(rested, Math.max(SHORTEST_REST_MS, REST_PER_WORK * (performance.now() - began)));
+      const earned = REST_PER_WORK * (performance.now() - began);
+      rest = setTimeout(rested, Math.min(Math.max(earned, REST_MS.shortest), REST_MS.longest));
     }
 
     const triggers = [visible, changes.everything, ...follows.map((topic) => changes[topic])];

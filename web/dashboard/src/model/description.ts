@@ -38,9 +38,9 @@ export function describe(fields: Fields, files: string[]): string {
     ["request_cpus", fields.cpus],
     ["request_memory", fields.memoryMib && `${fields.memoryMib} MB`],
     ["request_gpus", Number(fields.gpus) > 0 && fields.gpus],
-    ["output", "job.$(Process).out"],
-    ["error", "job.$(Process).err"],
-    ["log", "job.log"],
+    ["output", "job.$(Cluster).$(Process).out"],
+    ["error", "job.$(Cluster).$(Process).err"],
+    ["log", "job.$(Cluster).log"],
   ];
   const lines = commands.flatMap(([command, value]) => (value ? [`${command} = ${value}`] : []));
   return `${lines.join("\n")}\nqueue ${fields.copies || 1}\n`;

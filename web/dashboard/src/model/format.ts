@@ -7,6 +7,7 @@ export const number = (value: number) => (Math.abs(value) < 100 ? brief : whole)
 export const count = (value: number, noun: string) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (part: number, all: number) => `${Math.round(all > 0 ? (100 * part) / all : 0)}%`;
 export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
+export const clusterOf = (jobId: string) => jobId.replace(/\..*/, "");
 export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function duration(seconds: number): string {

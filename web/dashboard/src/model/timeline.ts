@@ -94,6 +94,8 @@ const TOLD_EVENTS: Record<string, Look> = {
   reconnected: { ...JOB_LOOKS.running, label: "Back in touch" },
 };
 
+const CHECKPOINT: Look = { label: "Checkpoint", tone: "good", icon: "diamond" };
+
 const DEPARTURES: Partial<Record<Run["outcome"], Look>> = {
   evicted: { label: "Evicted from", tone: "owner", icon: "leave" },
   lost: { label: "Heard no more from", tone: "bad", icon: "warning" },
@@ -112,6 +114,16 @@ function arrival(run: Run, earlier: Run | undefined): Step {
 function departure(run: Run, time: number): Step {
   const look = DEPARTURES[run.outcome] ?? { label: "Stopped on", tone: "wait", icon: "leave" };
   return { time, look: { ...look, label: `${look.label} ${run.machine}` }, note: run.reason };
+}
+
+/** A long run's checkpoints would crowd out all else, so of those in a row only the last is told. */
+function withoutRepeats(steps: Step[]): Step[] {
+  let inRow = 0;
+  return steps.flatMap((step, index) => {
+    inRow = step.look === CHECKPOINT ? inRow + 1 : 0;
+    if (inRow > 0 && steps[index + 1]?.look === CHECKPOINT) return [];
+    return inRow > 1 ? { ...step, note: `the last of ${inRow} in a row` } : step;
+  });
 }
 
 export function storyOf(detail: JobDetail): Step[] {
@@ -139,11 +151,10 @@ export function storyOf(detail: JobDetail): Step[] {
         note: goesOn ? null : `for ${duration(pause.seconds)}`,
       });
     }
-    for (const time of run.checkpoints)
-      add(index, "during", { time, look: { label: "Checkpoint", tone: "good", icon: "diamond" } });
+    for (const time of run.checkpoints) add(index, "during", { time, look: CHECKPOINT });
     const endsTheJob = isLast && hasEnded(detail) && (run.outcome === "removed" || job.state === "completed");
     if (run.end !== null && !endsTheJob) add(index, "end", departure(run, run.end));
   }
   if (hasEnded(detail)) add(runs.length, "end", { time: job.since, look: jobLook(job) });
-  return placed.sort((a, b) => a.place - b.place || a.time - b.time);
+  return withoutRepeats(placed.sort((a, b) => a.place - b.place || a.time - b.time));
 }

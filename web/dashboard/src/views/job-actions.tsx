@@ -2,9 +2,9 @@
 import { useRef, useState } from "preact/hooks";
 import { asRefusal, jobPath, post } from "../api/client";
 import type { JobDetail, Problem } from "../api/types";
+import { clusterOf } from "../model/format";
 import { Icon } from "../parts/icon";
 import { Trouble } from "../parts/notices";
-import { clusterOf } from "./job-columns";
 
 export function JobActions({ detail: { job, in_queue, attributes } }: { detail: JobDetail }) {
   const confirmation = useRef<HTMLDialogElement>(null);
@@ -16,7 +16,7 @@ export function JobActions({ detail: { job, in_queue, attributes } }: { detail: 
     confirmation.current?.close();
     setProblem(null);
     try {
-      await post(jobPath(wholeCluster ? clusterOf(job) : job.id, action), {});
+      await post(jobPath(wholeCluster ? clusterOf(job.id) : job.id, action), {});
     } catch (error) {
       setProblem(asRefusal(error).problem);
     }
@@ -26,7 +26,7 @@ export function JobActions({ detail: { job, in_queue, attributes } }: { detail: 
   const subject = job.is_dag
     ? "this DAG and its jobs"
     : wholeCluster
-      ? `all of cluster ${clusterOf(job)}`
+      ? `all of cluster ${clusterOf(job.id)}`
       : `job ${job.id}`;
   return (
     <>

@@ -1,14 +1,13 @@
 // What a list shows of a job.
 import type { Job } from "../api/types";
-import { duration, moment } from "../model/format";
+import { clusterOf, duration, moment } from "../model/format";
 import { shortName } from "../model/rooms";
 import { jobLook } from "../model/states";
 import type { Column } from "../parts/layout";
 import { Badge, Elapsed } from "../parts/marks";
 import { href } from "../route";
 
-export const clusterOf = (job: Job) => job.id.replace(/\..*/, "");
-export const jobHref = (job: Job) => (job.is_dag ? href("dags", clusterOf(job)) : href("jobs", job.id));
+export const jobHref = (job: Job) => (job.is_dag ? href("dags", clusterOf(job.id)) : href("jobs", job.id));
 
 export function RunTime({ job }: { job: Job }) {
   if (job.state === "running") return <Elapsed since={job.since - job.earlier_run_seconds} />;

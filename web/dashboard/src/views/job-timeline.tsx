@@ -59,7 +59,7 @@ export function Lanes({ detail }: { detail: JobDetail }) {
       </div>
       <div class="axis">
         <span>{moment(start)}</span>
-        <span>{duration(end - start)}</span>
+        <span class="extra">{duration(end - start)} in all</span>
         <span>{detail.in_queue ? "Now" : moment(end)}</span>
       </div>
       <ul class="legend" aria-hidden="true">

@@ -2,7 +2,7 @@
 import { jobPath } from "../api/client";
 import { useResource } from "../api/resource";
 import type { JobDetail, Waiting } from "../api/types";
-import { capitalised, count, mebibytes, moment, number } from "../model/format";
+import { capitalised, clusterOf, count, mebibytes, moment, number } from "../model/format";
 import { jobLook, type Look } from "../model/states";
 import { Choice } from "../parts/controls";
 import { Icon } from "../parts/icon";
@@ -11,7 +11,7 @@ import { Badge, Elapsed } from "../parts/marks";
 import { Empty, Loaded, Sentence } from "../parts/notices";
 import { href, setQuery } from "../route";
 import { JobActions } from "./job-actions";
-import { clusterOf, RunTime } from "./job-columns";
+import { RunTime } from "./job-columns";
 import { Folder, Output, Text } from "./job-output";
 import { Lanes, Story } from "./job-timeline";
 
@@ -86,7 +86,7 @@ function Details({ detail: { job, directory } }: { detail: JobDetail }) {
         ["Universe", capitalised(job.universe)],
         ["Asks for", needs.filter(Boolean).join(", ")],
         ["Run time", <RunTime job={job} />],
-        ["Cluster", <a href={href("jobs", null, { cluster: clusterOf(job) })}>{clusterOf(job)}</a>],
+        ["Cluster", <a href={href("jobs", null, { cluster: clusterOf(job.id) })}>{clusterOf(job.id)}</a>],
         [
           "DAG",
           job.dag !== null && (
@@ -95,7 +95,7 @@ function Details({ detail: { job, directory } }: { detail: JobDetail }) {
             </a>
           ),
         ],
-        ["Manages", job.is_dag && <a href={href("dags", clusterOf(job))}>A DAG</a>],
+        ["Manages", job.is_dag && <a href={href("dags", clusterOf(job.id))}>A DAG</a>],
       ]}
     />
   );
@@ -115,15 +115,16 @@ function Reading({ detail, tab }: { detail: JobDetail; tab: string }) {
 }
 
 export function useJob(id: string) {
-  return useResource<JobDetail>(jobPath(id), { follows: ["jobs", "machines"] });
+  return useResource<JobDetail>(jobPath(id), { follows: ["jobs", "machines"], isFinal: (detail) => !detail.in_queue });
 }
 
 export function Standing({ detail: { job, in_queue } }: { detail: JobDetail }) {
   return (
     <>
+      <span>Job {job.id}</span>
       <Badge look={jobLook(job)} />
       <span>
-        Job {job.id} · {job.machine && `on ${job.machine} `}
+        {job.machine && `on ${job.machine} `}
         {in_queue ? (
           <>
             for <Elapsed since={job.since} />

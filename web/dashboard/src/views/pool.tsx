@@ -14,6 +14,7 @@ import { Stack } from "../parts/marks";
 import { Empty, Loaded } from "../parts/notices";
 import { href, setQuery } from "../route";
 import { ActivityChart, useActivity } from "./activity";
+import { Lately } from "./lately";
 
 const MOST_FULL_SIZE_TILES = 60;
 const MOST_CORES_DRAWN = 32;
@@ -22,7 +23,7 @@ const MOST_CORES_DRAWN = 32;
 function Screen({ machine }: { machine: Machine }) {
   const cells = Math.max(1, Math.min(machine.cpus, MOST_CORES_DRAWN));
   const used = Math.ceil((cells * machine.cpus_used) / Math.max(machine.cpus, 1));
-  const rows = cells <= 2 ? 1 : cells <= 12 ? 2 : 4;
+  const rows = cells <= 4 ? 1 : cells <= 12 ? 2 : 4;
   const { tone } = MACHINE_LOOKS[machine.state];
   const toneOf = (cell: number) => (machine.state === "busy" && cell >= used ? "wait" : tone);
   return (
@@ -188,9 +189,12 @@ export function PoolView({ query }: { query: URLSearchParams }) {
           <>
             <Figures pool={data} jobs={queue.data?.totals} />
             <Workstations machines={data.machines} query={query} />
-            <Card title="Cores in the last hour" tools={<a href={href("usage")}>More</a>}>
-              <Loaded from={activity}>{(past) => <ActivityChart activity={past} of="cores" height={160} />}</Loaded>
-            </Card>
+            <div class="columns level">
+              <Card title="Cores over time" tools={<a href={href("usage")}>More</a>}>
+                <Loaded from={activity}>{(past) => <ActivityChart activity={past} of="cores" height={184} />}</Loaded>
+              </Card>
+              <Lately machines={data.machines} />
+            </div>
           </>
         )}
       </Loaded>

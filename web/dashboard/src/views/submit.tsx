@@ -18,7 +18,8 @@ const MOST_FILE_BYTES = 45 * 2 ** 20;
 interface Draft extends Fields {
   files: File[];
   directory: string;
-  /** Null while the fields write it. */
+  mode: "fields" | "text";
+  /** Null until the user edits what the fields wrote. It outlasts a return to them. */
   ownText: string | null;
 }
 
@@ -33,6 +34,7 @@ const BLANK: Draft = {
   survivesEviction: false,
   files: [],
   directory: "",
+  mode: "fields",
   ownText: null,
 };
 
@@ -41,13 +43,13 @@ const draft = new Store(BLANK);
 token.subscribe(() => draft.set(BLANK));
 const edit = (changes: Partial<Draft>) => draft.set({ ...draft.value, ...changes });
 
-function objection({ files, ownText }: Draft): Problem | null {
+function objection({ files, mode }: Draft): Problem | null {
   const size = sum(files.map((file) => file.size));
   if (size > MOST_FILE_BYTES) {
     const cause = `The files have ${bytes(size)}, and at most ${bytes(MOST_FILE_BYTES)} can be sent`;
     return { cause, remedy: "Copy them to the submit host, and give their paths in the description", line: null };
   }
-  const odd = ownText === null && files.find(({ name }) => !isListable(name));
+  const odd = mode === "fields" && files.find(({ name }) => !isListable(name));
   return odd
     ? {
         cause: `A submit description can't list the file "${odd.name}"`,
@@ -162,9 +164,9 @@ function Receipt({ clusters, directory, warnings }: Submitted) {
 export function SubmitView() {
   const current = useStore(draft);
   const [outcome, setOutcome] = useState<"sending" | Submitted | Problem | null>(null);
-  const { files, ownText } = current;
+  const { files, mode, ownText } = current;
   const description =
-    ownText ??
+    (mode === "text" ? ownText : null) ??
     describe(
       current,
       files.map(({ name }) => name),
@@ -196,13 +198,13 @@ export function SubmitView() {
             ["fields", "Fill in a form"],
             ["text", "Write a submit file"],
           ]}
-          value={ownText === null ? "fields" : "text"}
-          onChange={(to) => edit({ ownText: to === "text" ? description : null })}
+          value={mode}
+          onChange={(to) => edit({ mode: to })}
         />
       </Heading>
       <form class="columns even" onSubmit={submit}>
         <Card title="Job">
-          {ownText === null ? (
+          {mode === "fields" ? (
             <JobFields />
           ) : (
             <div class="field">
@@ -214,7 +216,7 @@ export function SubmitView() {
                 autocapitalize="off"
                 spellcheck={false}
                 required
-                value={ownText}
+                value={description}
                 onInput={(event) => edit({ ownText: event.currentTarget.value })}
               />
             </div>

@@ -71,11 +71,13 @@ function Ranking({ rows, by }: Usage & { by: string }) {
   return (
     <>
       <Table columns={columns} rows={ranked.slice(0, MOST_ROWS)} keyOf={({ key }) => key} />
-      {rows.length > MOST_ROWS && (
-        <p class="note">
-          These are the first {MOST_ROWS} of {number(rows.length)}.
-        </p>
-      )}
+      <p class="note">
+        {rows.length > MOST_ROWS && `These are the first ${MOST_ROWS} of ${number(rows.length)}. `}
+        <span class="extra">
+          Kept work was finished or checkpointed, and lost work had to be done again. The rest was suspended or
+          discarded, or is still running.
+        </span>
+      </p>
     </>
   );
 }
