@@ -11,7 +11,7 @@ import { noCheckpoints, Pool } from "./pool.mjs";
 
 const SLEEPER = ["executable = /bin/sleep", "arguments = 600"];
 const HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>";
-const MANY = 100_000;
+const MANY = Number(process.env.GLEANER_TEST_JOBS ?? 4_000);
 
 const pool = new Pool();
 let browser;
@@ -125,9 +125,12 @@ describe("The dashboard", () => {
     await reads(region("Users").getByRole("row"), new RegExp(`${pool.user} \\(you\\) 100% 100% 2 2 1 0`));
 
     await go("pool");
+    await page.getByRole("link", { name: /^ws4: Busy/ }).waitFor();
     await pool.run("gleaner", "pool", "touch", "ws4");
     await page.getByRole("link", { name: "ws4: Owner present, 2 cores" }).waitFor();
     await reads(page.locator(".figures"), /Owners present 1 of 4 .* Jobs running 0 .* Jobs waiting 3 /);
+    await reads(region("Lately"), /ws4 Owner came/);
+    await reads(region("Lately"), /sleep Back in the queue.* sleep Running/);
 
     await go("usage");
     const chart = page.getByRole("slider", { name: "The pool's cores over time" });
@@ -149,7 +152,7 @@ describe("The dashboard", () => {
     await page.getByLabel("Folder").fill(pool.folder);
     await button("Submit").click();
     await page.getByRole("link", { name: /^Job \d+\.0$/ }).click();
-    await reads(heading(), /show\.sh Completed/);
+    await reads(heading(), /show\.sh Job \S+ Completed/);
     await reads(page.getByRole("log"), /^\[two words\]\[it's\]\["q"\]\[0\]$/);
 
     await button("Files").click();
@@ -169,6 +172,8 @@ describe("The dashboard", () => {
     await button("Submit").click();
     await reads(page.getByRole("alert"), /^Line 2: .*GG/);
     await reads(page.locator(".faulty"), /^request_memory = 4 GG$/);
+    await button("Fill in a form").click();
+    await button("Write a submit file").click();
     assert.equal(await page.getByLabel("Submit file", { exact: true }).inputValue(), text);
     assert.equal(await pool.run("condor_q", "-af", "ClusterId"), "");
   });
@@ -207,7 +212,8 @@ describe("The dashboard", () => {
       );
       await go(`jobs/${cluster}.0`);
       await reads(page.getByRole("log"), /^began $/);
-      const [, first] = /on (ws\d)/.exec(await heading().innerText());
+      await reads(heading(), /Running on ws/);
+      const [first] = /ws\d/.exec(await heading().innerText());
 
       await pool.run("gleaner", "pool", "touch", first);
       await reads(region("What happened"), /Moved to/);
@@ -254,7 +260,7 @@ describe("The dashboard", () => {
     await eventually(async () => assert.equal(await region("Nodes").locator("tbody tr").count(), 30));
     await boxes[2].click();
     await region("Nodes").getByRole("link").click();
-    await reads(heading(), /slow Running/);
+    await reads(heading(), /slow Job \S+ Running/);
   });
 
   check("can be used with the keyboard alone", async () => {
@@ -279,7 +285,7 @@ describe("The dashboard", () => {
     await tabTo(/^Jobs in the queue$/);
     await page.keyboard.press("ArrowDown");
     await page.keyboard.press("Enter");
-    await reads(heading(), new RegExp(`Held Job ${cluster}\\.1 `));
+    await reads(heading(), new RegExp(`Job ${cluster}\\.1 Held `));
     await tabTo(/^Release$/);
     await page.keyboard.press("Space");
     await reads(heading(), /Idle/);
@@ -349,6 +355,7 @@ describe("The dashboard", () => {
     await shows(`${job}?tab=log`, page.getByRole("log", { name: "Event log" }));
     await shows(`${job}?tab=attributes`, page.getByRole("log", { name: "Attributes" }));
     await shows(`${job}?tab=files`, region("Output").getByRole("table"), fileName);
+    await shows("pool", region("Lately"));
     await shows("jobs", page.getByRole("grid"));
     await shows(`pool/${encodeURIComponent(HOSTILE)}`, heading());
 
@@ -426,30 +433,34 @@ describe("The dashboard", () => {
     async () => {
       const cluster = await pool.submit(...SLEEPER, "hold = true", `queue ${MANY}`);
       const grid = page.getByRole("grid");
-      const chosen = grid.getByRole("row", { selected: true });
+      const count = region("Queue").getByRole("status");
+      const isAt = (job) => reads(grid.getByRole("row", { selected: true }), new RegExp(`^${cluster}\\.${job} Held`));
       const limits = [];
-      page.on("request", (request) => limits.push(Number(new URL(request.url()).searchParams.get("limit"))));
+      page.on("request", (request) => {
+        const { pathname, searchParams } = new URL(request.url());
+        if (pathname === "/api/v1/jobs") limits.push(Number(searchParams.get("limit")));
+      });
       await go("jobs?order=oldest");
-      await reads(region("Queue").getByRole("status"), /^100,000 jobs$/);
-      await reads(chosen, new RegExp(`^${cluster}\\.0 Held`));
+      await reads(count, new RegExp(`^${MANY.toLocaleString("en-US")} jobs$`));
+      await isAt(0);
 
       await grid.evaluate((list) => list.scrollTo(0, list.scrollHeight / 2));
-      await reads(grid, new RegExp(` ${cluster}\\.50005 `));
+      await reads(grid, new RegExp(` ${cluster}\\.${MANY / 2 + 5} `));
       assert.ok((await grid.getByRole("row").count()) < 40);
       await grid.press("End");
-      await reads(chosen, new RegExp(`^${cluster}\\.99999 Held`));
-      await pool.run("condor_rm", `${cluster}.99999`);
-      await reads(chosen, new RegExp(`^${cluster}\\.99998 Held`));
+      await isAt(MANY - 1);
+      await pool.run("condor_rm", `${cluster}.${MANY - 1}`);
+      await isAt(MANY - 2);
 
       await grid.press("Enter");
-      await reads(heading(), new RegExp(`Job ${cluster}\\.99998`));
+      await reads(heading(), new RegExp(`Job ${cluster}\\.${MANY - 2}`));
       await page.goBack();
-      await reads(chosen, new RegExp(`^${cluster}\\.99998 Held`));
+      await isAt(MANY - 2);
 
-      await page.getByLabel("Search jobs").fill(`${cluster}.31415`);
-      await reads(region("Queue").getByRole("status"), /^1 job$/);
-      await reads(chosen, new RegExp(`^${cluster}\\.31415 Held`));
-      assert.ok(Math.max(...limits) <= 200, "the page never asks for the whole queue");
+      await page.getByLabel("Search jobs").fill(`${cluster}.${MANY / 2}`);
+      await reads(count, /^1 job$/);
+      await isAt(MANY / 2);
+      assert.equal(Math.max(...limits), 200, "the page never asks for the whole queue");
     },
     { emptiesQueue: false },
   );

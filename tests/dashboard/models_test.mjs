@@ -18,6 +18,7 @@ async function load(name) {
 const { fold } = await load("folding");
 const { storyOf, timelineOf } = await load("timeline");
 const { describe, isListable, quotedArguments } = await load("description");
+const { jobItem, machineItems, withItems } = await load("news");
 const { roomsOf } = await load("rooms");
 const { duration } = await load("format");
 
@@ -154,6 +155,45 @@ it("tells in order a life that took one second", () => {
   assert.equal(
     told(jobOf("completed", 100, runs)),
     "Submitted by ada, Started on a, Checkpoint, Evicted from a, Moved to b, Completed",
+  );
+});
+
+it("tells a row of checkpoints as one step", () => {
+  const more = { checkpoints: [110, 120, 130, 150], suspensions: [{ time: 140, seconds: 10 }] };
+  const steps = storyOf(jobOf("completed", 160, [run("a", 100, 160, "exited", more)]));
+  assert.deepEqual(
+    steps.slice(2, -1).map(({ time, look, note }) => [time, look.label, note]),
+    [
+      [130, "Checkpoint", "the last of 3 in a row"],
+      [140, "Suspended", "for 10 s"],
+      [150, "Checkpoint", undefined],
+    ],
+  );
+});
+
+it("tells each change of a job once, and a cluster's together", () => {
+  const job = (id, state, since, more) => jobItem({ id, state, since, name: "n", starts: 1, checkpoints: 0, ...more });
+  const words = (items) => items.map(({ look, jobs }) => `${look.label} ${jobs}`);
+  const first = withItems([], [job("1.0", "running", 100), job("1.1", "running", 101), job("2.0", "held", 100)]);
+  const again = [job("1.0", "running", 100), job("1.1", "running", 300, { starts: 2, checkpoints: 1 })];
+  assert.deepEqual(words(withItems(first, again)), ["Resumed 1.1", "Held 2.0", "Running 1.0,1.1"]);
+  const flood = range(500).map((cluster) => job(`${cluster}.0`, "idle", 400, { starts: 0 }));
+  assert.deepEqual(
+    words(withItems(first, flood)),
+    range(7).map((back) => `Queued ${499 - back}.0`),
+  );
+});
+
+it("tells of owners and machines that come and go", () => {
+  const pool = (owners) => Object.entries(owners).map(([name, owner_present]) => ({ name, owner_present }));
+  const items = machineItems(
+    pool({ a: false, b: true, c: true, d: true }),
+    pool({ a: true, b: false, c: true, e: true }),
+    1,
+  );
+  assert.deepEqual(
+    items.map(({ subject, look }) => `${subject} ${look.label}`),
+    ["a Owner came", "b Owner left", "e Joined the pool", "d Left the pool"],
   );
 });
 
