@@ -67,7 +67,7 @@ function optionsFor(host: HTMLElement, { layers, daily }: Props): Omit<uPlot.Opt
   const margin = daily ? DAY / 2 : 0;
   return {
     legend: { show: false },
-    padding: [8, 22, 0, 0],
+    padding: [8, 26, 0, 0],
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
     scales: {
       x: { range: (_, first, last) => [first - margin, last + margin] },

@@ -44,10 +44,10 @@ export function Trouble({ problem, mild = false }: { problem: Problem; mild?: bo
 export function Loaded<T>({ from, children }: { from: Resource<T>; children: (data: T) => ComponentChildren }) {
   const { data, error } = from;
   const isOutage = error?.status === 0 || error?.status === 503;
-  const isMomentary = error?.status === 409;
-  if (data !== null && (!error || isOutage || isMomentary)) return <>{children(data)}</>;
-  return error && !isMomentary ? (
-    <Trouble problem={error.problem} />
+  const mayPass = error?.status === 409;
+  if (data !== null && (!error || isOutage || mayPass)) return <>{children(data)}</>;
+  return error ? (
+    <Trouble problem={error.problem} mild={mayPass} />
   ) : (
     <div class="loading" role="progressbar" aria-label="Loading" />
   );

@@ -115,7 +115,12 @@ function Reading({ detail, tab }: { detail: JobDetail; tab: string }) {
 }
 
 export function useJob(id: string) {
-  return useResource<JobDetail>(jobPath(id), { follows: ["jobs", "machines"], isFinal: (detail) => !detail.in_queue });
+  // A run's record can change a moment after its job, and with no event of its own.
+  return useResource<JobDetail>(jobPath(id), {
+    follows: ["jobs", "machines"],
+    everySeconds: 5,
+    isFinal: (detail) => !detail.in_queue,
+  });
 }
 
 export function Standing({ detail: { job, in_queue } }: { detail: JobDetail }) {

@@ -9,27 +9,30 @@ import { href } from "../route";
 
 type Row = Shares["users"][number];
 
-const withoutDomain = (user: string) => user.replace(/@.*/, "");
+const hasJobs = (row: Row) => row.jobs_running + row.jobs_idle + row.jobs_held > 0;
 
 function Users({ users, me }: Shares & { me: string }) {
   const inUse = sum(users.map(({ cores }) => cores));
-  const name = ({ user }: Row) => (
+  const name = (row: Row) => (
     <>
-      <a href={href("jobs", null, { owner: withoutDomain(user) })} title={user}>
-        {withoutDomain(user)}
-      </a>
-      {withoutDomain(user) === me && <span class="muted"> (you)</span>}
+      {hasJobs(row) ? <a href={href("jobs", null, { owner: row.user })}>{row.user}</a> : row.user}
+      {row.user === me && <span class="muted"> (you)</span>}
     </>
   );
+  const jobs = (title: string, key: "jobs_running" | "jobs_idle" | "jobs_held"): Column<Row> => ({
+    title,
+    kind: "figure extra",
+    cell: (row) => (hasJobs(row) ? number(row[key]) : "–"),
+  });
   const columns: Column<Row>[] = [
     { title: "User", kind: "name", cell: name },
     { title: "Has", kind: "figure", cell: ({ cores }) => <b>{percent(cores, inUse)}</b> },
     { title: "", kind: "wide", cell: (row) => <Meter value={row.cores / inUse} target={row.fair_share} /> },
     { title: "Due", kind: "figure", cell: ({ fair_share: due }) => (due === null ? "–" : percent(due, 1)) },
     { title: "Cores", kind: "figure extra", cell: ({ cores }) => number(cores) },
-    { title: "Running", kind: "figure extra", cell: (row) => number(row.jobs_running) },
-    { title: "Idle", kind: "figure extra", cell: (row) => number(row.jobs_idle) },
-    { title: "Held", kind: "figure extra", cell: (row) => number(row.jobs_held) },
+    jobs("Running", "jobs_running"),
+    jobs("Idle", "jobs_idle"),
+    jobs("Held", "jobs_held"),
     { title: "Priority", kind: "figure extra", cell: ({ priority }) => (priority === null ? "–" : number(priority)) },
   ];
   return (
@@ -45,6 +48,11 @@ function Users({ users, me }: Shares & { me: string }) {
           Due: fair share, by priority
         </li>
       </ul>
+      {users.some((row) => row.cores > 0 && !hasJobs(row)) && (
+        <p class="note extra">
+          Jobs that are charged to an accounting group or another name are counted under their owner.
+        </p>
+      )}
     </>
   );
 }
