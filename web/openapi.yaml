@@ -566,7 +566,9 @@ components:
             type: object
             required: [user, cores, jobs_running, jobs_idle, jobs_held, priority, factor, fair_share]
             properties:
-              user: {type: string}
+              user:
+                type: string
+                description: Cores charged to an accounting group are under GROUP.USER, and their jobs under the owner
               cores: {type: integer, description: Held now}
               jobs_running: {type: integer}
               jobs_idle: {type: integer}
@@ -575,7 +577,7 @@ components:
               factor: {type: [number, "null"]}
               fair_share:
                 type: [number, "null"]
-                description: From 0 to 1, by priority, among the users who have jobs running or idle
+                description: From 0 to 1, among those who have or want cores. It goes by priority, and ignores quotas
 
     ReadyEvent:
       type: object

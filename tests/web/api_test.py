@@ -154,6 +154,14 @@ class Api(OnAPool):
         self.assertEqual([run["outcome"] for run in self.api.wait_for(job, "removed")["runs"]], ["held", "removed"])
         self.assert_refused(self.api.call("POST", f"jobs/{job}/remove"), 404, "not in the queue")
 
+    def test_shares_follow_priorities_and_what_is_charged(self):
+        lines = "requirements = false\naccounting_group_user = "
+        for name, factor in [("ann", "1000"), ("bob", "3000")]:
+            self.api.submit(f"executable = /bin/true\n{lines}{name}\nqueue")
+            self.pool.output("condor_userprio", "-setfactor", f"{name}@localhost", factor)
+        eventually(lambda: {user["user"]: round(user["fair_share"], 2) for user in self.api.get("shares")["users"]
+                            if user["fair_share"]} == {"ann": 0.75, "bob": 0.25})
+
     def test_a_long_queue_is_paged_filtered_and_counted(self):
         held = "executable = /bin/true\narguments = Seed-$(Process)-\nhold = true\nqueue 700"
         with Events(self.api) as events:

@@ -7,9 +7,9 @@
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "job/event_reader.h"
-#include "tools/analysis.h"
 #include "tools/listing.h"
 #include "tools/pool_access.h"
+#include "tools/pool_analysis.h"
 #include "tools/web_server/errand.h"
 #include "web/jobs.h"
 #include "wire/convert.h"
@@ -96,17 +96,9 @@ Json run_json(const pb::RunRecord& run, const std::string& submit_host) {
           {"suspensions", std::move(suspensions)}};
 }
 
-Result<Analysis> analyse_job(Errand& errand, const ClassAd& job) {
-  TRY_ASSIGN(auto collector, wire::CollectorClient::connect(errand.config));
-  pb::AdQuery query;
-  query.set_type(pb::AD_TYPE_MACHINE);
-  TRY_ASSIGN(const std::vector<ClassAd> slots, fetch_ads(collector, query));
-  return analyse(job, slots, Now::read().wall);
-}
-
 // A job can still be looked at while the manager is away.
 Json waiting_json(Errand& errand, const ClassAd& job) {
-  const Result<Analysis> analysed = analyse_job(errand, job);
+  const Result<Analysis> analysed = analyse_in_pool(errand.config, errand.schedd, job);
   const Analysis analysis =
       analysed ? *analysed : Analysis{"The pool can't be asked: " + analysed.error().cause, analysed.error().remedy};
   Json clauses = Json::array();

@@ -19,11 +19,11 @@ double all_seconds(const pb::Seconds& seconds) {
 }
 
 struct Share {
-  std::int64_t cores = 0, running = 0, idle = 0, held = 0;
+  std::int64_t cores = 0, wanted_cores = 0, running = 0, idle = 0, held = 0;
   std::optional<double> priority, factor;
 
   // As the negotiator has it, the shares of those who want any are in inverse proportion to their priorities.
-  double weight() const { return priority > 0 && running + idle + cores > 0 ? 1 / *priority : 0; }
+  double weight() const { return priority > 0 && wanted_cores > 0 ? 1 / *priority : 0; }
 };
 
 Result<std::map<std::string, Share>> shares_by_user(const config::Config& config) {
@@ -46,6 +46,7 @@ Result<std::map<std::string, Share>> shares_by_user(const config::Config& config
   TRY(collector.query(query, [&](const classad::ClassAd& ad) {
     Share& share = share_of(ad);
     share.cores += number_of(ad, "WeightedResourcesUsed");
+    share.wanted_cores += number_of(ad, "Requested");
     share.priority = ad.get_real("Priority");
     share.factor = ad.get_real("PriorityFactor");
   }));
