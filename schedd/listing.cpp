@@ -108,6 +108,8 @@ Result<pb::JobBatch> Listing::next(Store& history, const Context& context) {
     page.owner = sole_owner(selection);
     if (selection.ids_size() == 1 && selection.owners().empty()) page.id = wire::from_wire(selection.ids(0));
   }
+  const bool selects_every_row =
+      !until_ && selection.constraint().empty() && (page.owner || page.id || selection_.selects_all());
   pb::JobBatch batch;
   batch_bytes_ = 0;
   int rows = 0;
@@ -116,7 +118,10 @@ Result<pb::JobBatch> Listing::next(Store& history, const Context& context) {
     paused = paused || (rows > 0 && (batch_bytes_ >= wire::kBatchBytes || context.turn_is_over()));
     if (stopped_ || paused) return Status();
     ++rows;
-    return take_history_row(row, batch);
+    if (!selects_every_row || skipped_ == query_.skip()) return take_history_row(row, batch);
+    ++skipped_;  // Unread, which keeps a far page quick.
+    position_ = row.position;
+    return Status();
   }));
   batch.set_last(stopped_ || (rows < page.rows && !paused));
   return batch;
@@ -131,7 +136,13 @@ Status Listing::take_history_row(const HistoryRow& row, pb::JobBatch& batch) {
   TRY_ASSIGN(classad::ClassAd ad, wire::decode_ad(row.ad));
   ad.chain_to(cluster_ad_);
   stopped_ = until_ && classad::holds(*until_, ad);
-  if (!stopped_ && selection_.selects(row.id, ad.get_string(attr::kOwner).value_or(""), ad)) add(ad, batch);
+  if (!stopped_ && selection_.selects(row.id, ad.get_string(attr::kOwner).value_or(""), ad)) {
+    if (skipped_ < query_.skip()) {
+      ++skipped_;
+    } else {
+      add(ad, batch);
+    }
+  }
   stopped_ = stopped_ || full();
   return {};
 }

@@ -35,6 +35,7 @@ class Listing {
   std::optional<std::int64_t> position_;
   std::shared_ptr<const classad::ClassAd> cluster_ad_;
   std::int32_t cluster_ = 0;
+  std::uint64_t skipped_ = 0;
   bool stopped_ = false;
 };
 

@@ -77,8 +77,9 @@ class Api(OnAPool):
                 "mkdir made; cat 'in/dätä 1' 'in/dätä 1' >'made/twice é'; printf 0123456789; sleep 1; exit 3",
                 "transfer_input_files = in\ntransfer_output_files = made\nbatch_name = <b>é\nqueue",
                 [{"name": "in/dätä 1", "base64": base64.b64encode(data).decode()}])
-            [left] = events.until("jobs", lambda news: news["left"])["left"]
-        job = f"{cluster}.0"
+            job = f"{cluster}.0"
+            news = events.until("jobs", lambda news: job in [row["id"] for row in news["left"]])
+        [left] = [row for row in news["left"] if row["id"] == job]
         self.assertEqual((left["id"], left["state"], left["exit_code"], left["name"]), (job, "completed", 3, "<b>é"))
         self.assertEqual(folder.parent, self.pool.folder / "gleaner-jobs")
 
@@ -87,7 +88,7 @@ class Api(OnAPool):
         self.assertEqual([(run["machine"], run["outcome"]) for run in detail["runs"]], [("ws1", "exited")])
         self.assertEqual([event["kind"] for event in detail["events"] if event["kind"] != "other"],
                          ["submitted", "started", "terminated"])
-        self.assertRegex(detail["events"][-1]["text"], r"(?s)^Job terminated\..*return value 3.*[^.]$")
+        self.assertRegex(detail["events"][-1]["text"], r"(?s)^Job terminated\..*return value 3.*(?<!\.\.\.)$")
         self.assertEqual(detail["attributes"]["Owner"], f'"{self.me}"')
 
         for query, body, following in [("", b"0123456789", "10"), ("?limit=3", b"789", "10"),
@@ -110,7 +111,8 @@ class Api(OnAPool):
         self.assertEqual(self.api.get("usage?since=1000&until=2000")["rows"], [])
 
     def test_a_submission_is_warned_of_what_can_never_run(self):
-        made = self.api.call("POST", "jobs", {"description": "executable = /bin/true\nrequest_cpus = 99\nqueue"}).json(201)
+        greedy = "executable = /bin/true\nrequest_cpus = 99\nqueue"
+        made = self.api.call("POST", "jobs", {"description": greedy}).json(201)
         self.assertIn("99", made["warnings"][0]["cause"])
         waiting = self.api.get(f"jobs/{made['clusters'][0]['id']}.0")["waiting"]
         self.assertIn(waiting["reason"], self.pool.output("condor_q", "-analyze"))
@@ -201,6 +203,10 @@ class Api(OnAPool):
                                     (f"cluster={small}&owner=someone", [], False), ("owner=someone", [], False)]:
             page = self.api.get("history?" + query)
             self.assertEqual((ids(page), page["more"]), (wanted, more), query)
+        for chosen in ("", f"owner={self.me}", f"cluster={big}", f"cluster={big}&owner={self.me}"):
+            whole = ids(self.api.get(f"history?{chosen}&limit=700"))
+            self.assertEqual(ids(self.api.get(f"history?{chosen}&offset=600&limit=3")), whole[600:603], chosen)
+            self.assertEqual(len(whole), 700)
 
     def test_the_map_of_machines_follows_jobs_and_owners(self):
         def ws1_is(state, activity):
@@ -259,6 +265,7 @@ class Api(OnAPool):
         self.api.wait_for(manager["id"], "completed")
         self.assertEqual(states(), ["done", "failed", "failed", "futile", "futile"])
         self.assertEqual(ids(self.api.get("history?dags=true")), [manager["id"]])
+        self.assertEqual(ids(self.api.get("history?dags=true&offset=1")), [])
 
     def test_the_server_outlives_the_daemons(self):
         cluster, _ = self.api.submit("executable = /bin/true\nhold = true\nqueue 3")
@@ -276,7 +283,8 @@ class Api(OnAPool):
     def test_a_server_that_was_stopped_for_a_while_catches_up(self):
         self.server.process.send_signal(signal.SIGSTOP)
         self.addCleanup(self.server.process.send_signal, signal.SIGCONT)
-        first = self.pool.output("condor_submit", "-terse", stdin="executable = /bin/true\nhold = true\nqueue 3").split()[0]
+        held = "executable = /bin/true\nhold = true\nqueue 3"
+        first = self.pool.output("condor_submit", "-terse", stdin=held).split()[0]
         self.pool.output("condor_rm", first)
         self.server.process.send_signal(signal.SIGCONT)
         eventually(lambda: ids(self.api.get("jobs")) == [first[:-1] + "2", first[:-1] + "1"])

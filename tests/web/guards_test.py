@@ -85,7 +85,8 @@ class Guards(OnAPool):
         api = self.serve().client()
         forged = '"\r\nSet-Cookie: a=b\n...\n005 (001.000.000) 2026-01-01 00:00:00 Job terminated.\n...\nevent: x\n\n'
         name = "$(Process) `id`\r\nSet-Cookie: a=b"
-        cluster, folder = api.submit("executable = /bin/true\nrequirements = false\nqueue", [{"name": name, "text": "x"}])
+        idle = "executable = /bin/true\nrequirements = false\nqueue"
+        cluster, folder = api.submit(idle, [{"name": name, "text": "x"}])
         answer = api.call("GET", f"jobs/{cluster}.0/files/{quote(name)}")
         self.assertEqual((answer.body, answer.headers["Set-Cookie"]), (b"x", None))
 
@@ -102,7 +103,8 @@ class Guards(OnAPool):
                 self.assertEqual(len(jobs), found, query)
 
     def test_no_sign_in_link_goes_into_the_journal(self):
-        server = self.pool.start("sh", "-c", 'exec 3>&1; JOURNAL_STREAM=$(stat -Lc %d:%i /dev/fd/3) exec gleaner web -port 0')
+        as_a_service = "exec 3>&1; JOURNAL_STREAM=$(stat -Lc %d:%i /dev/fd/3) exec gleaner web -port 0"
+        server = self.pool.start("sh", "-c", as_a_service)
         self.addCleanup(server.communicate)
         self.addCleanup(server.terminate)
         self.assertRegex(server.stdout.readline(), r"^Serving at http://127.0.0.1:\d+; ")
@@ -139,7 +141,8 @@ class Guards(OnAPool):
         for more, status, cause in [
                 ({"files": [{"name": "../up", "text": ""}]}, 400, "no usable name"),
                 ({"files": [{"name": "/tmp/x", "text": ""}]}, 400, "no usable name"),
-                ({"files": [{"name": "a"}]}, 400, "either"), ({"files": [{"name": "a", "base64": "a=bc"}]}, 400, "base64"),
+                ({"files": [{"name": "a"}]}, 400, "either"),
+                ({"files": [{"name": "a", "base64": "a=bc"}]}, 400, "base64"),
                 ({"files": [{"name": "a", "base64": "a!bc"}]}, 400, "base64"),
                 ({"files": [{"name": "a", "text": "", "executable": 1}]}, 400, "true or false"),
                 ({"files": [{"name": "a", "text": ""}] * 1001}, 413, "1000 files"),
@@ -247,9 +250,11 @@ class Guards(OnAPool):
     def test_tls_is_needed_beyond_loopback(self):
         folder = self.pool.folder
         self.pool.output("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                         "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "cert")
+                         "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
+                         "-keyout", "key", "-out", "cert")
         for words, cause in [(["-listen", "0.0.0.0"], "only on loopback"), (["-listen", ""], "only on loopback"),
-                             (["-certificate", "cert"], "both"), (["-certificate", "key", "-key", "key"], "certificate"),
+                             (["-certificate", "cert"], "both"),
+                             (["-certificate", "key", "-key", "key"], "certificate"),
                              (["token"], "no web server is running"), (["tokens", "-port", "1"], "means nothing"),
                              (["revoke"], "cannot make out"), (["-url", "pool.test/x"], "-url")]:
             done = self.pool.run("gleaner", "web", *words)

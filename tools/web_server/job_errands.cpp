@@ -139,7 +139,10 @@ Result<Response> list_history(Errand& errand) {
   TRY_ASSIGN(const web::JobRange range, web::job_range_of(errand.call));
   pb::JobQuery query;
   query.set_history(true);
-  if (!range.only_dags) query.set_limit(range.offset + range.limit + 1);
+  if (!range.only_dags) {  // The schedd can't tell which jobs manage DAGs, so those are counted off here.
+    query.set_skip(range.offset);
+    query.set_limit(range.limit + 1);
+  }
   for (const std::string& name : web::JobRow::attributes()) query.add_projection(name);
   pb::Selection& selection = *query.mutable_selection();
   if (range.cluster) wire::to_wire(job::JobId{static_cast<std::int32_t>(*range.cluster), -1}, selection.add_ids());
@@ -152,7 +155,7 @@ Result<Response> list_history(Errand& errand) {
   if (range.only_dags) clauses.push_back(fmt::format("JobUniverse == {}", static_cast<int>(job::Universe::scheduler)));
   selection.set_constraint(join(clauses, " && "));
   Json jobs = Json::array();
-  std::int64_t place = -range.offset;
+  std::int64_t place = range.only_dags ? -range.offset : 0;
   TRY(errand.schedd.query(query, [&](const ClassAd& ad) {
     const web::JobRow job = web::JobRow::from(ad);
     if (range.only_dags && !job.is_dag) return;
