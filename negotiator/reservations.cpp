@@ -43,8 +43,8 @@ double cores_on_loan(const Machine& machine) {
   return refuses_all || machine.whole->resources().empty() ? 0 : machine.capacity().cores();
 }
 
-bool is_gone_by(UnixTime start, const classad::ClassAd& ad, std::optional<Time> ends_by, Now now) {
-  return is_standard(ad) || (ends_by && now.wall + whole_seconds(*ends_by - now.boot) <= start);
+bool is_gone_by(UnixTime start, const classad::ClassAd& ad, Time ends_by, Now now) {
+  return is_standard(ad) || (ends_by != Time::max() && now.wall + whole_seconds(ends_by - now.boot) <= start);
 }
 
 std::string minute_on_the_wall(UnixTime when) { return fmt::format("{:%Y-%m-%d %H:%M}", fmt::localtime(when)); }
@@ -196,9 +196,9 @@ bool Reservations::survey(const Machine& machine, Site& site, const View& view) 
     Amounts kept({part.cores, std::floor(capacity.memory() * part.cores / std::max(capacity.cores(), 1.0))});
     std::erase_if(rest, [&](const Piece& piece) {
       // One whose owner is not known yet may be a holder's that has just started.
-      const bool counts =
-          is_for(booking.reservation, *piece.slot, view) != false ||
-          (!booking.active && is_gone_by(booking.period.start, piece.slot->ad(), piece.ends_by, view.now));
+      const bool counts = is_for(booking.reservation, *piece.slot, view) != false ||
+                          (!booking.active && is_gone_by(booking.period.start, piece.slot->ad(),
+                                                         piece.ends_by.value_or(Time::max()), view.now));
       if (!counts || (!part.entire && kept.cores() == 0)) return false;
       kept -= piece.size;
       return true;
@@ -252,7 +252,7 @@ std::optional<std::string> Reservations::veto(const Demand& demand, const Slot& 
   const Machine* machine = site == sites_.end() ? nullptr : view.layout.find(slot.name());
   if (machine == nullptr) return std::nullopt;
   const std::optional<Duration> limit = run_time_limit(demand.ad());
-  const std::optional<Time> ends_by = limit ? std::optional(view.now.boot + *limit) : std::nullopt;
+  const Time ends_by = limit ? view.now.boot + *limit : Time::max();
   const Booking* obstacle = nullptr;
   Amounts kept;
   bool entire = false, own_turn = false;
