@@ -53,7 +53,7 @@ struct RandomPool {
     config += "GROUP_ACCEPT_SURPLUS = True\nGROUP_QUOTA_lab = 4\n";
     maybe_limit("matlab_LIMIT", {2, 3});
     for (const std::string whom : {"USER", "GROUP"}) {
-      maybe_limit("MAX_RUNNING_JOBS_PER_" + whom, {1, 3});
+      maybe_limit("MAX_RUNNING_JOBS_PER_" + whom, {2, 3});
       maybe_limit("MAX_RUNNING_CORES_PER_" + whom, {4, 5});
       maybe_limit("MAX_RUNNING_GPUS_PER_" + whom, {2, 3});
     }
@@ -145,8 +145,7 @@ class Inspector {
   }
 
   void count_for(const std::string& whom, const std::string& name, const ClassAd& job, int sign) {
-    const bool is_first_node = job.get_int("Node").value_or(0) == 0;
-    use("jobs of " + name, is_first_node ? sign : 0, limit("MAX_RUNNING_JOBS_PER_" + whom));
+    use("jobs of " + name, sign, limit("MAX_RUNNING_JOBS_PER_" + whom));
     use("cores of " + name, sign * request(job, "Cpus"), limit("MAX_RUNNING_CORES_PER_" + whom));
     use("GPUs of " + name, sign * request(job, "GPUs"), limit("MAX_RUNNING_GPUS_PER_" + whom));
   }
