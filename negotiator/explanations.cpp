@@ -3,22 +3,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace gleaner::negotiator {
 
 std::map<std::string, Place> places_in_line(const View& view) {
   const Shares& shares = view.shares;
   std::map<std::string, Place> places;
-  for (const Demand* demand : view.waiting) places.try_emplace(demand->submitter());
-  std::vector<std::pair<Standing, std::string>> line;
-  for (const auto& [submitter, place] : places) line.emplace_back(shares.standing(submitter), submitter);
+  std::map<std::string, job::Position> next_jobs;
+  for (const Demand* demand : view.waiting) {
+    job::Position& next = next_jobs.try_emplace(demand->submitter(), demand->position()).first->second;
+    next = std::min(next, demand->position());
+  }
+  std::vector<std::tuple<Standing, std::int64_t, job::JobId, std::string>> line;
+  for (const auto& [submitter, next] : next_jobs)
+    line.emplace_back(shares.standing(submitter), next.queued_at, next.id, submitter);
   std::ranges::sort(line);
-  for (std::size_t number = 0; const auto& [standing, submitter] : line) {
+  for (std::size_t number = 0; const auto& [standing, queued_at, id, submitter] : line) {
     std::string text = fmt::format("{} (priority {:.0f}, cores in use: {}", submitter,
                                    shares.effective_priority(submitter), shares.tally().of_submitter(submitter).cores);
     if (const std::size_t each = shares.groups().of(submitter); each != 0) {
       const Group& group = shares.groups()[each];
       text += fmt::format("; {} uses {} of its quota of {:.4g}", group.name, group.use.cores, group.quota);
+    } else if (shares.groups().size() > 1) {
+      text += "; in none of the pool's groups";
     }
     places[submitter] = {++number, text + ")"};
   }

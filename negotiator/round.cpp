@@ -199,13 +199,13 @@ Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee) {
 
   // An award moves a whole group, so each group has a queue of its own. Of two submitters who stand level, the one
   // whose next job has waited longer goes first.
-  using Turn = std::tuple<double, double, std::int64_t, std::string>;
+  using Turn = std::tuple<double, double, std::int64_t, job::JobId, std::string>;
   const Shares& shares = referee.view().shares;
   std::map<std::size_t, std::set<Turn>> turns;
   const auto queue_up = [&](const std::string& submitter, const Line& line) {
     const Standing standing = shares.standing(submitter);
-    turns[shares.groups().of(submitter)].emplace(standing.front(), standing.back(),
-                                                 line.bids.front()->demand->queued_at(), submitter);
+    const job::Position& next = line.bids.front()->demand->position();
+    turns[shares.groups().of(submitter)].emplace(standing.front(), standing.back(), next.queued_at, next.id, submitter);
   };
   for (auto& [submitter, line] : lines) {
     std::ranges::sort(line.bids, bid_goes_before);

@@ -4,6 +4,7 @@
 
 #include "classad/codec.h"
 #include "classad/match.h"
+#include "job/charge.h"
 #include "job/parallel.h"
 #include "wire/convert.h"
 
@@ -64,6 +65,7 @@ Claims::Claim* Claims::offer(const pb::Match& match, const classad::ClassAd& dem
   for (const classad::Name& user : {attr::kRemoteUser, attr::kRemoteOwner}) {
     slot->ad.set(user, demand.get_string(attr::kUser).value_or(""));
   }
+  if (demand.get_string(attr::kAccountingGroup)) slot->ad.set(attr::kAccountingGroup, job::submitter_of(demand));
   slot->ad.set(kClientMachine, name);
   if (claim.fills_drain) slot->ad.set(kAcceptedWhileDraining, true);
   show(claim, now);
@@ -281,7 +283,8 @@ void Claims::send_report(Claim& claim, pb::Report report) {
 void Claims::drop(Claim& claim, Now now) {
   claim.dropped = true;
   if (claim.tenancy) return carry_out(claim, claim.tenancy->obey(pb::ORDER_KILL, scene_of(claim, now)), now);
-  for (const classad::Name& name : {attr::kRemoteUser, attr::kRemoteOwner, kClientMachine, kAcceptedWhileDraining}) {
+  for (const classad::Name& name :
+       {attr::kRemoteUser, attr::kRemoteOwner, attr::kAccountingGroup, kClientMachine, kAcceptedWhileDraining}) {
     claim.slot->ad.erase(name);
   }
   for (const classad::Name& name : kSuccessorAttributes) claim.slot->ad.erase(name);

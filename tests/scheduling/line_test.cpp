@@ -55,5 +55,14 @@ TEST(Stretches, OneSubmittersShapesAreServedJobByJob) {
   }
 }
 
+TEST(Stretches, OfSubmittersWhoStandLevelTheFirstToSubmitGoesFirst) {
+  Bench bench;
+  bench.queue("ann@home", R"(Stretches = "9:7:5:2:0")");
+  bench.queue("bob@home", R"(Stretches = "9:0:5:1:0")");
+  EXPECT_EQ(places_in_line(bench.maker.view(bench.now)).at("bob@pool").number, 1U);
+  bench.machine("ws", 1);
+  EXPECT_EQ(bench.running(), "bob@home:1");
+}
+
 }  // namespace
 }  // namespace gleaner::negotiator

@@ -43,6 +43,31 @@ TEST(SharedPool, JobsOfDifferentShapesStartInOrderWhenSeveralCoresAreFree) {
   EXPECT_TRUE(pool.has_jobs("2 2 1 1 2 2 1"));
 }
 
+TEST(SharedPool, AJobDoesNotInheritTheLargerSlotOfTheOneBefore) {
+  const PolicyPool pool({.config = "MACHINE_RESOURCE_Cards = a, b"});
+  pool.script("count", "echo $_CONDOR_AssignedCards | tr , ' ' | wc -w");
+  pool.submit("executable = count\noutput = out.$(Process)\nlog = log\nqueue request_cards in (2, 1, 2, 1)");
+  ASSERT_TRUE(pool.finishes("log"));
+  EXPECT_EQ(pool.read("out.0") + pool.read("out.1") + pool.read("out.2") + pool.read("out.3"), "2\n1\n2\n1\n");
+}
+
+TEST(SharedPool, AClaimIsNotReusedWhenAPreferredMachineHasRoom) {
+  for (const std::string one_at_a_time : {"max_materialize = 1", "concurrency_limits = solver"}) {
+    const PolicyPool pool({.workstations = 2, .cpus = 1, .config = "SOLVER_LIMIT = 1"});
+    pool.queue("requirements = Machine == \"ws2\"");
+    ASSERT_TRUE(pool.has_jobs("2"));
+    pool.queue("rank = Machine == \"ws2\"\n" + one_at_a_time, 2);
+    ASSERT_TRUE(pool.prints({"condor_q", "2.0", "-af", "splitSlotName(RemoteHost)[1]"}, "ws1"));
+    pool.output({"condor_rm", "1.0"});
+    ASSERT_TRUE(pool.prints({"condor_status", "ws2", "-af", "Cpus"}, "1"));
+    if (one_at_a_time.ends_with("solver")) {
+      ASSERT_TRUE(analysis_says(pool, "2.1", "policy holds it back"));
+    }
+    pool.output({"condor_rm", "2.0"});
+    EXPECT_TRUE(pool.prints({"condor_q", "2.1", "-af", "splitSlotName(RemoteHost)[1]"}, "ws2")) << one_at_a_time;
+  }
+}
+
 TEST(SharedPool, ALimitAndUsageOutliveTheNegotiatorAndTheCollector) {
   const PolicyPool pool({.config = "SOLVER_LIMIT = 2\nPRIORITY_HALFLIFE = 200"});
   const std::string ann = submitter_of(pool, "ann");
@@ -84,6 +109,8 @@ TEST(SharedPool, GroupsShowTheirQuotasAndQueuesAreCapped) {
   ASSERT_TRUE(pool.has_jobs("2 2 1"));
   ASSERT_TRUE(analysis_says(pool, "1.2", "The limit on cores for lab is 2"));
   EXPECT_THAT(pool.output({"condor_userprio"}), ContainsRegex("\nlab +0.50 no +1000.00 +2 .* 3 *\n  ann@"));
+  EXPECT_TRUE(pool.prints({"condor_status", "-constraint", "JobId == \"1.0\"", "-af", "AccountingGroup"},
+                          submitter_of(pool, "lab.ann")));
   EXPECT_THAT(pool.output({"condor_userprio", "-quotas"}), ContainsRegex("\nlab +2.00 +0.50 no +2.00 +3"));
   const auto submit = [&pool](const std::string& lines) {
     return pool.run({"condor_submit"}, kEndlessJob + lines).err;
