@@ -136,7 +136,7 @@ std::optional<std::string> Limits::obstacle(const job::Charge& starting, const j
                                  gauge.most, gauge.source, gauge.used, gauge.taken, never)
                    : fmt::format("The limit on {} for {} is {} ({}). {} in use, and this job needs {}{}.", gauge.unit,
                                  gauge.whose, gauge.most, gauge.source, gauge.used, gauge.taken, never);
-    } else if (!view.holdings.awaited().empty()) {
+    } else if (ending == nullptr && !view.holdings.awaited().empty()) {  // Claims are recalled meanwhile all the same.
       reason = fmt::format("A limit applies to it, and the submit host {} has yet to say what it is running.",
                            view.holdings.awaited().begin()->first);
     }

@@ -120,5 +120,14 @@ TEST(Limits, ANewNegotiatorWaitsForTheSubmitHostsThatMayHoldLicences) {
   EXPECT_THAT(bench.maker.holdings().hosts(), testing::ElementsAre("away"));
 }
 
+TEST(Limits, ALicenceIsRecalledWhileASubmitHostIsAwaited) {
+  Bench bench("SOLVER_LIMIT = 2");
+  bench.machine("ws", 4);
+  bench.queue("ann@home", kNeedsSolver);
+  bench.maker.holdings().await({"other"}, bench.now.boot);
+  bench.queue("bob@away", kNeedsSolver);
+  EXPECT_EQ(bench.recalled(), "ann@home:2");
+}
+
 }  // namespace
 }  // namespace gleaner::negotiator
