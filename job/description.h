@@ -22,7 +22,7 @@ namespace gleaner::job {
 struct Submission;
 
 // Which job of a queue statement is being made.
-struct Position {
+struct QueueItem {
   JobId id;
   std::int64_t step = 0;
   std::int64_t row = 0;
@@ -42,7 +42,7 @@ class Description {
   void begin_queue(std::vector<std::string> variables, config::Place place);
   void end_queue() { variables_.clear(); }
 
-  Position position;
+  QueueItem position;
   bool has_nodes = false;  // Then $(Node) has a value.
 
   // Expanded and trimmed. Sets `varies` if another job of this statement may get another value.

@@ -206,7 +206,7 @@ class Submitter {
   }
 
   Status make_jobs(const QueueStatement& statement, const ItemList& items, const config::Place& place) {
-    Position& position = description_.position;
+    QueueItem& position = description_.position;
     bool first = true;
     for (position.row = 0; position.row < items.size(); ++position.row) {
       if (!statement.slice.selects(position.row, items.size())) continue;
