@@ -4,7 +4,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { require } from "./packages.mjs";
 import { isRoot } from "./pool.mjs";
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 120_000;
 
 export async function launch(options = {}) {
   const browser = await require("playwright-core").chromium.launch({

@@ -7,7 +7,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { eventually, launch, reads } from "./browser.mjs";
-import { noCheckpoints, Pool } from "./pool.mjs";
+import { noCheckpoints, noOtherUser, Pool } from "./pool.mjs";
 
 const SLEEPER = ["executable = /bin/sleep", "arguments = 600"];
 const HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>";
@@ -263,6 +263,21 @@ describe("The dashboard", () => {
     await reads(heading(), /slow Job \S+ Running/);
   });
 
+  check("says why it can't draw a DAG whose file has been run again", async () => {
+    pool.write("twice.dag", "JOB only {\nexecutable = /bin/true\n}\n");
+    const runIt = async () => {
+      const [, cluster] = /cluster (\d+)/.exec(await pool.run("condor_submit_dag", "-force", "twice.dag"));
+      await go(`dags/${cluster}`);
+      await reads(heading(), new RegExp(`Job ${cluster}\\.0 Completed .*ended`));
+      await button("only: Done").waitFor();
+      return cluster;
+    };
+    const earlier = await runIt();
+    await runIt();
+    await go(`dags/${earlier}`);
+    await reads(page.locator("main > .notice"), /^This DAG has since been run again See job \d+/);
+  });
+
   check("can be used with the keyboard alone", async () => {
     const cluster = await pool.submit(...SLEEPER, "hold = true", "request_memory = 1 TB", "queue 3");
     await page.reload();
@@ -412,6 +427,17 @@ describe("The dashboard", () => {
     await go(`jobs/${cluster}.0`);
     await reads(heading(), /Held/);
   });
+
+  check(
+    "is not signed in as someone else by a link that it is sent to",
+    async () => {
+      await page.goto(await pool.linkOf("daemon"));
+      await reads(page.getByRole("main"), new RegExp(`for daemon, and you are still signed in as ${pool.user} `));
+      await page.reload();
+      await reads(page.locator(".who"), new RegExp(`^${pool.user}$`));
+    },
+    { skip: noOtherUser },
+  );
 
   check("tells when it is cut off, and catches up", async () => {
     await go("jobs");

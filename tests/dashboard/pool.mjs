@@ -11,6 +11,9 @@ const build = process.env.GLEANER_BUILD;
 const gleaner = join(build, "bin/gleaner");
 export const isRoot = process.getuid() === 0;
 
+/** Why a test that needs two users is skipped, or false. */
+export const noOtherUser = process.env.CI !== "true" && !isRoot && "only root's server has several users";
+
 /** Why a test that needs checkpoints is skipped, or false. CI skips nothing. */
 export const noCheckpoints =
   process.env.CI !== "true" &&
@@ -18,7 +21,7 @@ export const noCheckpoints =
   "checkpoints need root, and a CRIU that works";
 
 /** The first line of a child's output that matches. */
-async function lineFrom(child, pattern) {
+export async function lineFrom(child, pattern) {
   for await (const line of createInterface(child.stdout)) {
     const found = pattern.exec(line);
     if (found) return found;
@@ -26,7 +29,7 @@ async function lineFrom(child, pattern) {
   throw new Error(`${child.spawnargs.join(" ")} ended without printing ${pattern}`);
 }
 
-async function end(child, ask) {
+export async function end(child, ask) {
   if (!child || child.exitCode !== null || child.signalCode !== null) return;
   const ended = once(child, "exit");
   ask();
@@ -92,7 +95,12 @@ export class Pool {
     return Number.parseInt(await this.run("condor_submit", "-terse", "job.sub"), 10);
   }
 
-  async link() {
-    return /http:\S+/.exec(await this.run("gleaner", "web", "link"))[0];
+  link() {
+    return this.run("gleaner", "web", "link");
+  }
+
+  /** Only root may ask for this. */
+  async linkOf(user) {
+    return (await promisify(execFile)(gleaner, ["web", "link", "-user", user], { env: this.#env })).stdout.trim();
   }
 }

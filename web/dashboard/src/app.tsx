@@ -101,7 +101,7 @@ function focusSearch(event: KeyboardEvent): void {
   search.focus();
 }
 
-function SignedIn() {
+function SignedIn({ refusal }: { refusal: Refusal | null }) {
   const session = useResource<Session>("session");
   const at = useStore(route);
   const isDark = useStore(dark);
@@ -116,6 +116,7 @@ function SignedIn() {
   useEffect(() => {
     if (shown.current === place) return;
     shown.current = place;
+    signingIn.set(null);
     scrollTo(0, 0);
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
   }, [place]);
@@ -152,6 +153,7 @@ function SignedIn() {
       </header>
       <main ref={main} tabIndex={-1}>
         <Outage />
+        {refusal && <Trouble problem={refusal.problem} mild />}
         <Loaded from={session}>{({ user }) => <View key={place} at={at} user={user} />}</Loaded>
       </main>
     </>
@@ -174,5 +176,5 @@ export function App() {
   const attempt = useStore(signingIn);
   const held = useStore(token);
   if (attempt === "under way") return <div class="loading" role="progressbar" aria-label="Signing in" />;
-  return held ? <SignedIn key={held} /> : <SignedOut refusal={attempt} />;
+  return held ? <SignedIn key={held} refusal={attempt} /> : <SignedOut refusal={attempt} />;
 }

@@ -23,10 +23,12 @@ interface Options {
   method?: "POST" | "DELETE";
   body?: object;
   signal?: AbortSignal;
+  /** In place of the browser's own token. */
+  as?: string;
 }
 
-export async function request(path: string, { method, body, signal }: Options = {}): Promise<Response> {
-  const sentToken = token.value;
+export async function request(path: string, { method, body, signal, as }: Options = {}): Promise<Response> {
+  const sentToken = as ?? token.value;
   const headers = new Headers();
   if (sentToken) headers.set("Authorization", `Bearer ${sentToken}`);
   if (body) headers.set("Content-Type", "application/json");
