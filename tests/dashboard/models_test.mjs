@@ -12,7 +12,7 @@ async function load(name) {
     format: "esm",
     write: false,
   });
-  return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+  return import(`data:text/javascript,${encodeURIComponent(`${outputFiles[0].text}//# sourceURL=${name}.js`)}`);
 }
 
 const { fold } = await load("folding");

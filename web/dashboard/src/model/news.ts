@@ -64,7 +64,7 @@ export function machineItems(before: Machine[], after: Machine[], time: number):
 
 /** The newest first. */
 export function withItems(known: Item[], added: Item[]): Item[] {
-  const items = new Map(known.toReversed().map((item) => [item.key, { ...item, jobs: new Set(item.jobs) }]));
+  const items = new Map([...known].reverse().map((item) => [item.key, { ...item, jobs: new Set(item.jobs) }]));
   for (const item of added) {
     const same = items.get(item.key);
     if (!same) items.set(item.key, { ...item, jobs: new Set(item.jobs) });

@@ -7,7 +7,7 @@ export const shortName = (name: string) => (/^[\d.]+$/.test(name) ? name : name.
 /** Machines that are alone in their room come last, together, in a room with no name. */
 export function roomsOf<T extends { name: string }>(machines: T[]): { name: string; machines: T[] }[] {
   const rooms = new Map<string, T[]>();
-  for (const machine of machines.toSorted((a, b) => byName.compare(a.name, b.name))) {
+  for (const machine of [...machines].sort((a, b) => byName.compare(a.name, b.name))) {
     const stem = shortName(machine.name).replace(/[-_.]?\d+$/, "");
     const room = rooms.get(stem) ?? [];
     room.push(machine);
