@@ -92,6 +92,26 @@ class Preemption::Sweep {
            view_.shares.is_owed(demand.submitter(), {.submitter = holder, .cores = cores + leaving_[holder]});
   }
 
+  // Only priorities drift. Groups' quotas and floors don't.
+  bool has_lead(const Demand& demand, const std::string& holder, std::int64_t cores) {
+    const auto setback = preemption_.setbacks_.find(demand.submitter());
+    const Shares& shares = view_.shares;
+    if (setback == preemption_.setbacks_.end()) return true;
+    if (shares.groups().of(demand.submitter()) != shares.groups().of(holder)) return true;
+    const Standing ours = shares.standing(demand.submitter());
+    const Standing theirs = shares.standing(holder, -cores - leaving_[holder]);
+    return ours.front() < theirs.front() || ours.back() * setback->second.lead < theirs.back();
+  }
+
+  void note_setback(const std::string& holder, const Demand& demand) {
+    Setback& setback = preemption_.setbacks_[holder];
+    setback.last = view_.now.boot;
+    if (std::exchange(setback.has_answered, false)) setback.lead *= 2;
+    if (const auto own = preemption_.setbacks_.find(demand.submitter()); own != preemption_.setbacks_.end()) {
+      own->second.has_answered = true;
+    }
+  }
+
   void note_obstacle(const Demand& demand, const Tenant& tenant, std::string_view obstacle) {
     if (preemption_.obstacles_.contains(demand.name()) || !tenant.machine->could_run(demand)) return;
     preemption_.obstacles_[demand.name()] =
@@ -120,15 +140,16 @@ class Preemption::Sweep {
     std::map<const Machine*, std::map<Slot*, Cost>> costs;
     for (const auto& [holder, tenants] : tenants_) {
       if (!is_owed(demand, holder, 1)) continue;
-      if (preemption_.truces_.contains({demand.submitter(), holder})) {
-        note_obstacle(demand, tenants.front(), "the reverse happened within the last hour");
-        continue;
-      }
       classad::ClassAd both_sides;
       describe_submitter(both_sides, "Submitter", demand.submitter(), view_.shares);
       describe_submitter(both_sides, "Remote", holder, view_.shares);
       for (const Tenant& tenant : tenants) {
-        if (tenant.claim->charge.cores > 1 && !is_owed(demand, holder, tenant.claim->charge.cores)) continue;
+        const std::int64_t cores = tenant.claim->charge.cores;
+        if (cores > 1 && !is_owed(demand, holder, cores)) continue;
+        if (!has_lead(demand, holder, cores)) {
+          note_obstacle(demand, tenant, "yours were displaced lately, so the difference must be larger");
+          continue;
+        }
         if (const auto cost = cost_of(demand, tenant, job, both_sides))
           costs[tenant.machine][tenant.piece.slot] = *cost;
       }
@@ -159,11 +180,11 @@ class Preemption::Sweep {
       const job::Charge& charge = view_.holdings.on(piece->name())->charge;
       losses[charge.submitter] += charge.cores;
     }
-    const auto is_fair = [&](const auto& loss) { return is_owed(demand, loss.first, loss.second); };
+    const auto is_fair = [&](const auto& loss) { return is_owed(demand, loss.first, loss.second) && has_lead(demand, loss.first, loss.second); };
     if (!std::ranges::all_of(losses, is_fair) || referee_.veto(demand, *chance.whole)) return std::nullopt;
     for (const auto& [holder, cores] : losses) {
       leaving_[holder] += cores;
-      preemption_.truces_[{holder, demand.submitter()}] = view_.now.boot + kTruce;
+      note_setback(holder, demand);
     }
     Award award = referee_.grant(demand, *chance.whole, {.claims = 1});
     award.displaced = chance.displaced;
@@ -200,7 +221,7 @@ std::vector<Award> Preemption::play(Referee& referee) {
   if (now < next_sweep_) wake_ = next_sweep_;
   if (now < next_sweep_ || !unanswered_.empty()) return {};
 
-  std::erase_if(truces_, [now](const auto& truce) { return truce.second <= now; });
+  std::erase_if(setbacks_, [now](const auto& each) { return each.second.last + kMemoryOfSetback <= now; });
   obstacles_.clear();
   const Turns turns(referee);
   Sweep sweep(*this, referee);

@@ -1,7 +1,8 @@
 // negotiator/preemption.h: jobs that found no free slot, displacing those of submitters who have more than their share.
 //
 // Besides PREEMPTION_REQUIREMENTS, the slot must be one that would go to the newcomer if its job ended. Afterwards the
-// reverse is not so, and while priorities drift it is not allowed either, so two submitters can't take turns at it.
+// reverse is not so, until priorities drift. So a submitter who was displaced needs a lead to displace others, and the
+// lead doubles each time that it comes round: submitters can't go on taking turns at losing their work.
 #pragma once
 
 #include <map>
@@ -11,8 +12,8 @@
 
 namespace gleaner::negotiator {
 
-// How long a submitter who was displaced may not displace the one who did it.
-inline constexpr Duration kTruce = 1h;
+// How long after it was last displaced a submitter needs a lead.
+inline constexpr Duration kMemoryOfSetback = 24h * 7;
 // Priorities and run times change while no ad does.
 inline constexpr Duration kLongestPreemptionGap = 60s;
 
@@ -32,10 +33,15 @@ class Preemption : public Policy {
 
  private:
   class Sweep;
+  struct Setback {
+    Time last;
+    double lead = 1;           // How many times better it must stand.
+    bool has_answered = true;  // It has displaced another since.
+  };
 
   Rules rules_;
   bool enabled_ = false;
-  std::map<std::pair<std::string, std::string>, Time> truces_;  // By who may not displace whom.
+  std::map<std::string, Setback> setbacks_;  // By submitter.
   std::vector<std::string> unanswered_;                         // Whole slots.
   std::map<std::string, std::string> obstacles_;                // In the last sweep, by demand.
   Time next_sweep_;

@@ -178,7 +178,7 @@ TEST(HeldRoom, AParallelJobGetsRoomOnSeveralMachinesUnlessItCouldNeverStart) {
     lab.submit("gang", job == "MinHosts = 5" ? 5 : 3, 1h,
                fmt::format(R"(User = "bob@lab"; RequestCpus = 2; JobUniverse = 11; {})", job));
     lab.pass(1h + kUntilHeld);
-    EXPECT_EQ(lab.starts("gang"), want) << job;
+    EXPECT_EQ(lab.starts("gang"), want) << job << ": " << lab.running() << ". " << lab.reasons("gang");
     if (want > 0) continue;
     EXPECT_DOUBLE_EQ(lab.use(), 1) << job;
     lab.submit("big", 1, 1h, R"(User = "eve@lab"; RequestCpus = 4)");

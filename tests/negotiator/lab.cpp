@@ -146,7 +146,7 @@ void Lab::start(const std::string& slot, const std::string& host, const std::str
   classad::ClassAd piece = machines_.at(host);
   piece.update(ad_with(R"(State = "Claimed"; PartitionableSlot = false; DynamicSlot = true)", ""));
   for (const char* resource : {"Cpus", "Memory"}) piece.set(resource, requested(shape, resource));
-  for (const char* copied : {"JobUniverse", "AllowedExecuteDuration"}) {
+  for (const char* copied : {"JobUniverse", "AllowedExecuteDuration", "AllowedJobDuration"}) {
     if (jobs.ad.contains(copied)) piece.set(copied, jobs.ad.evaluate(copied));
   }
   piece.set("RemoteUser", jobs.ad.evaluate("User"));

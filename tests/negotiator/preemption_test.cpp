@@ -79,14 +79,34 @@ TEST(Preemption, WaitsForARuleThatReadsTheClock) {
   EXPECT_EQ(lab.starts("bob"), 1);
 }
 
-TEST(Preemption, TwoUsersOfOneCoreChangePlacesOnceAnHourAtMost) {
-  Lab lab(fmt::format("{}PRIORITY_HALFLIFE = 60", kAlwaysPreempt));
+TEST(Preemption, UsersDoNotGoOnTakingTurnsAtOneMachine) {
+  for (const auto& [cores, users] : {std::pair{1, 2}, {1, 3}, {16, 2}, {16, 3}}) {
+    Lab lab(fmt::format("{}PRIORITY_HALFLIFE = 600", kAlwaysPreempt));
+    lab.machine("a", cores);
+    for (int user = 0; user < users; ++user) {
+      lab.submit(fmt::format("job{}", user), 1, 3h, fmt::format(R"(User = "u{}@lab"; RequestCpus = {})", user, cores));
+    }
+    lab.pass(3h * users + 4h);
+    EXPECT_EQ(lab.running(), "a:") << users << " users of " << cores;
+    EXPECT_GE(lab.evictions("job0"), 1);
+    EXPECT_LE(lab.evictions("job0"), cores == 1 ? 1 : 5);
+  }
+}
+
+TEST(Preemption, OneWhoWasDisplacedStillDisplacesThoseWhoStandFarWorse) {
+  Lab lab(kAlwaysPreempt);
   lab.machine("a", 1);
   lab.submit("ada", 1, Lab::kForEver);
   lab.submit("bob", 1, Lab::kForEver, kBobs);
-  lab.pass(kTruce * 10);
-  EXPECT_GE(lab.evictions("bob"), 1);
-  EXPECT_LE(lab.evictions("ada") + lab.evictions("bob"), 10);
+  lab.pass(1h);
+  EXPECT_EQ(lab.running(), "a: bob");
+  EXPECT_THAT(lab.reasons("ada"), testing::HasSubstr("yours were displaced lately"));
+  lab.submit("nice", 1, Lab::kForEver, R"(AccountingGroup = "nice-user.eve"; Requirements = TARGET.Machine == "b")");
+  lab.remove("ada");
+  lab.machine("b", 1);
+  lab.submit("again", 1, Lab::kForEver);
+  lab.pass(10s);
+  EXPECT_EQ(lab.running(), "a: bob | b: again");
 }
 
 TEST(Preemption, MakesWhatItsRulesReadOfAJobSignificant) {
