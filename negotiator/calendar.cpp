@@ -139,9 +139,9 @@ Status Calendar::add(pb::Reservation reservation, UnixTime now) {
   return {};
 }
 
-Result<pb::Reservation> Calendar::cancel(const std::string& name) {
-  auto found = by_name_.extract(name);
-  if (found) return std::move(found.mapped());
+Status Calendar::cancel(const std::string& name, UnixTime now) {
+  forget_past(now);
+  if (by_name_.erase(name) != 0) return {};
   return Diagnostic{fmt::format("there is no reservation \"{}\"", printable(name)), "`gleaner reserve` lists them"};
 }
 

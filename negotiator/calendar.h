@@ -13,6 +13,7 @@
 
 namespace gleaner::negotiator {
 
+inline constexpr int kReservationsFormat = 1;
 inline constexpr std::size_t kMaxReservations = 256;
 inline constexpr int kMaxNamesInReservation = 4096;  // Of users, groups and machines together.
 inline constexpr UnixTime kNoEnd = std::numeric_limits<UnixTime>::max();
@@ -34,12 +35,13 @@ class Calendar {
 
   // Refuses one that is malformed, that would never begin, or that wants a whole machine when another does.
   Status add(pb::Reservation reservation, UnixTime now);
-  Result<pb::Reservation> cancel(const std::string& name);
-  void forget_past(UnixTime now);
+  Status cancel(const std::string& name, UnixTime now);
 
   const std::map<std::string, pb::Reservation>& all() const { return by_name_; }
 
  private:
+  void forget_past(UnixTime now);
+
   std::map<std::string, pb::Reservation> by_name_;
 };
 

@@ -61,6 +61,9 @@ class Negotiator {
     restore_usage(stored, matchmaker().shares().usage(), matchmaker().holdings(), Now::read());
     saved_hosts_ = matchmaker().holdings().hosts();
     saved_holdings_ = matchmaker().holdings().version();
+    pb::StoredReservations reservations;
+    TRY(folder_.load("reservations", kReservationsFormat, reservations));
+    matchmaker().reservations().set_calendar(Calendar(reservations));
     return {};
   }
 
@@ -79,8 +82,8 @@ class Negotiator {
 
   Result<pb::FromNegotiator> answer(const pb::ToNegotiator& request, uid_t caller) {
     if (!wire::administrators(daemon_.config(), starter_).contains(caller)) {
-      return Diagnostic{"only the pool's administrators may change that",
-                        "run it as root or a user in QUEUE_SUPER_USERS", "", 0, EPERM};
+      return Diagnostic{"only the pool's administrators may do that", "run it as root or a user in QUEUE_SUPER_USERS",
+                        "", 0, EPERM};
     }
     pb::FromNegotiator reply;
     switch (request.body_case()) {
@@ -88,6 +91,10 @@ class Negotiator {
         TRY(edit(request.edit_account()));
         reply.set_done(true);
         return reply;
+      case pb::ToNegotiator::kReserve: {
+        TRY_ASSIGN(*reply.mutable_reservations(), reserve(request.reserve()));
+        return reply;
+      }
       default:
         return Diagnostic{"this negotiator doesn't know that request", "upgrade the pool's manager"};
     }
@@ -106,6 +113,20 @@ class Negotiator {
     pass_.request();
     post_bulletin();
     return {};
+  }
+
+  Result<pb::Reservations> reserve(const pb::Reserve& request) {
+    Reservations& reservations = matchmaker().reservations();
+    const UnixTime now = Now::read().wall;
+    if (!request.has_add() && !request.has_cancel()) return reservations.listed(now);
+    Calendar calendar = reservations.calendar();
+    TRY(request.has_add() ? calendar.add(request.add(), now) : calendar.cancel(request.cancel(), now));
+    TRY(folder_.save("reservations", kReservationsFormat, calendar.stored()));
+    const std::string& name = request.has_add() ? request.add().name() : request.cancel();
+    log::info("the reservation {} is {}", printable(name), request.has_add() ? "made" : "cancelled");
+    reservations.set_calendar(std::move(calendar));
+    negotiate();  // So that the answer says where its room is.
+    return reservations.listed(now, name);
   }
 
   bool has_unsaved_usage() {

@@ -77,6 +77,9 @@ bool HeldRoom::reconsider(Hold& hold, Turns& turns, const View& view) {
   if (usable && hold.ready) return true;
   Plan plan = best_plan(demand, view, is_usable);
   if (plan.empty()) return usable;
+  // What a match is on its way to take still looks free.
+  const auto is_in_flux = [&](const auto& part) { return view.layout.find(part.first)->whole->held(); };
+  if (usable && std::ranges::any_of(plan, is_in_flux)) return true;
   if (!usable || wait_for(plan, demand, view) < wait_for(hold.plan, demand, view)) settle(hold, std::move(plan), view);
   if (view.now.boot >= hold.settled + hold.longest_wait) avoid_endless_jobs(hold, is_usable, view);
   return true;

@@ -281,12 +281,12 @@ std::optional<std::string> Reservations::veto(const Demand& demand, const Slot& 
                      period.end == kNoEnd ? "it is cancelled" : minute_on_the_wall(period.end));
 }
 
-pb::Reservations Reservations::listed(UnixTime now) const {
+pb::Reservations Reservations::listed(UnixTime now, const std::string& only) const {
   pb::Reservations listed;
   listed.set_now(now);
   for (const auto& [name, reservation] : calendar_.all()) {
     const std::optional<Period> period = period_of(reservation, now);
-    if (!period) continue;
+    if (!period || (!only.empty() && name != only)) continue;
     pb::Reservations::Entry& entry = *listed.add_entries();
     *entry.mutable_reservation() = reservation;
     entry.set_start(period->start);

@@ -22,8 +22,8 @@ class Reservations : public Policy {
  public:
   void set_calendar(Calendar calendar);
   const Calendar& calendar() const { return calendar_; }
-  // As of the last pass.
-  pb::Reservations listed(UnixTime now) const;
+  // As of the last pass: the one with that name, or all.
+  pb::Reservations listed(UnixTime now, const std::string& only = "") const;
   // Call at every pass.
   void clear_room(const View& view, Layout& layout) const;
   // Machines come back one by one, so for a while the first of them must not be taken for all that there are.

@@ -12,21 +12,6 @@
 namespace gleaner::tools {
 namespace {
 
-std::optional<UnixTime> parse_report_date(const std::string& text) {
-  for (const char* form :
-       {"%Y-%m", "%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d %T"}) {
-    tm date{};
-    date.tm_mday = 1;
-    const char* rest = ::strptime(text.c_str(), form, &date);
-    if (rest == nullptr || *rest != '\0' || date.tm_year < 70) continue;
-    date.tm_isdst = -1;
-    const int day = date.tm_mday;
-    const UnixTime time = std::mktime(&date);
-    if (date.tm_mday == day) return std::max<UnixTime>(time, 0);  // Or it was February 30.
-  }
-  return std::nullopt;
-}
-
 std::optional<UnixTime> next_period_start(UnixTime after, std::string_view unit) {
   const auto seconds = static_cast<std::time_t>(after);
   tm date{};
@@ -49,9 +34,25 @@ std::optional<UnixTime> next_period_start(UnixTime after, std::string_view unit)
 
 }  // namespace
 
+std::optional<UnixTime> parse_local_date(std::string_view given) {
+  const std::string text = upper(trim(given));
+  for (const char* form :
+       {"%Y-%m", "%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d %T"}) {
+    tm date{};
+    date.tm_mday = 1;
+    const char* rest = ::strptime(text.c_str(), form, &date);
+    if (rest == nullptr || *rest != '\0' || date.tm_year < 70) continue;
+    date.tm_isdst = -1;
+    const int day = date.tm_mday;
+    const UnixTime time = std::mktime(&date);
+    if (date.tm_mday == day) return std::max<UnixTime>(time, 0);  // Or it was February 30.
+  }
+  return std::nullopt;
+}
+
 Result<UnixTime> parse_report_time(std::string_view text, UnixTime now) {
   if (iequals(text, "now")) return now;
-  if (const auto date = parse_report_date(upper(trim(text)))) return *date;
+  if (const auto date = parse_local_date(text)) return *date;
   if (const auto ago = parse_seconds(text)) return std::max<UnixTime>(now - *ago, 0);
   const auto seconds = text.starts_with('@') ? parse_int(text.substr(1)) : std::nullopt;
   if (seconds && *seconds >= 0 && *seconds <= wire::kLatestUseEdge) return *seconds;

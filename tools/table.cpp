@@ -25,6 +25,7 @@
   TOOL(kVacateTool) \
   TOOL(kCheckpointTool) \
   TOOL(kOwnerTool) \
+  TOOL(kReserveTool) \
   TOOL(kDrainTool) \
   TOOL(kVacateMachineTool) \
   TOOL(kOffTool) \

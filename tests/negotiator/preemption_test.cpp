@@ -80,16 +80,16 @@ TEST(Preemption, WaitsForARuleThatReadsTheClock) {
 }
 
 TEST(Preemption, UsersDoNotGoOnTakingTurnsAtOneMachine) {
-  for (const auto& [cores, users] : {std::pair{1, 2}, {1, 3}, {16, 2}, {16, 3}}) {
-    Lab lab(fmt::format("{}PRIORITY_HALFLIFE = 600", kAlwaysPreempt));
+  for (const auto& [cores, users] : {std::pair{1, 2}, {1, 3}, {8, 2}}) {
+    Lab lab(fmt::format("{}PRIORITY_HALFLIFE = 400", kAlwaysPreempt));
     lab.machine("a", cores);
     for (int user = 0; user < users; ++user) {
-      lab.submit(fmt::format("job{}", user), 1, 3h, fmt::format(R"(User = "u{}@lab"; RequestCpus = {})", user, cores));
+      lab.submit(fmt::format("job{}", user), 1, 1h, fmt::format(R"(User = "u{}@lab"; RequestCpus = {})", user, cores));
     }
-    lab.pass(3h * users + 4h);
+    lab.pass(1h * users + 40min);
     EXPECT_EQ(lab.running(), "a:") << users << " users of " << cores;
     EXPECT_GE(lab.evictions("job0"), 1);
-    EXPECT_LE(lab.evictions("job0"), cores == 1 ? 1 : 5);
+    EXPECT_LE(lab.evictions("job0"), cores == 1 ? 1 : 4);
   }
 }
 

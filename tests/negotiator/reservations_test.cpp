@@ -106,8 +106,8 @@ TEST_F(InBerlin, TheCalendarRefusesWhatItCannotKeep) {
     EXPECT_THAT(added.error().cause, HasSubstr(want));
   }
   EXPECT_TRUE(calendar.add(Terms{.name = "after", .days = 2, .from_minute = 720, .to_minute = 540}.made(), now));
-  EXPECT_TRUE(calendar.cancel("class"));
-  EXPECT_FALSE(calendar.cancel("class"));
+  EXPECT_TRUE(calendar.cancel("class", now));
+  EXPECT_FALSE(calendar.cancel("class", now));
   EXPECT_EQ(Calendar(calendar.stored()).all().size(), 1U);
 }
 

@@ -1,5 +1,5 @@
 #include "base/files.h"
-#include "tests/policy/policy_pool.h"
+#include "tests/scheduling/steps.h"
 
 namespace gleaner::test {
 namespace {
@@ -7,23 +7,13 @@ namespace {
 using ::testing::ContainsRegex;
 using ::testing::Not;
 
-::testing::AssertionResult analysis_says(const Pool& pool, const std::string& job, const std::string& part) {
-  return pool.prints(
-      {"sh", "-c",
-       R"sh(said=$(condor_q -analyze:summary "$0"); case $said in *"$1"*) echo yes;; *) echo "$said";; esac)sh", job,
-       part},
-      "yes");
-}
-
 std::string submitter_of(const Pool& pool, const std::string& account) {
   return account + "@" + pool.output({"condor_config_val", "UID_DOMAIN"});
 }
 
 TEST(SharedPool, TheNextFreedCoreGoesToTheLatecomerThoughTheFirstQueueCouldRefillIt) {
   const PolicyPool pool({.cpus = 2});
-  pool.script("wait", "while [ ! -e " + pool / "go$1" + " ]; do sleep 0.05; done");
-  const std::string jobs =
-      "executable = wait\narguments = $(Cluster).$(Process)\nlog = log\nshould_transfer_files = NO\n";
+  const std::string jobs = jobs_that_end_on_cue(pool);
   pool.submit(jobs + "accounting_group_user = ann\nqueue 5");
   ASSERT_TRUE(pool.has_jobs("2 2 1 1 1"));
   pool.submit(jobs + "accounting_group_user = bob\nqueue 2");
