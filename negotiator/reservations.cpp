@@ -24,11 +24,10 @@ bool is_for(const pb::Reservation& reservation, const std::string& user, const s
          (submitter != user && std::ranges::any_of(reservation.groups(), is_group));
 }
 
-// Nothing while no submit host says whose it is.
-std::optional<bool> is_for(const pb::Reservation& reservation, const Slot& piece, const View& view) {
+// Not while no submit host says whose it is.
+bool is_for(const pb::Reservation& reservation, const Slot& piece, const View& view) {
   const Claim* claim = view.holdings.on(piece.name());
-  if (claim == nullptr) return std::nullopt;
-  return is_for(reservation, claim->charge.user, claim->charge.submitter);
+  return claim != nullptr && is_for(reservation, claim->charge.user, claim->charge.submitter);
 }
 
 bool covers_slot(const pb::Reservation& reservation, const std::string& whole) {
@@ -155,7 +154,7 @@ void Reservations::place_cores(std::size_t booking, const Room& before, const Vi
     if (cores == 0 || !covers_slot(ours.reservation, whole)) continue;
     double holders = 0, others = 0;
     for (const Piece& piece : view.layout.pieces_of(*view.layout.find(whole))) {
-      const bool held = is_for(ours.reservation, *piece.slot, view) == true;
+      const bool held = is_for(ours.reservation, *piece.slot, view);
       if (held) holders += piece.size.cores();
       if (!held && !is_standard(piece.slot->ad())) others += piece.size.cores();
     }
@@ -183,7 +182,13 @@ void Reservations::place_cores(std::size_t booking, const Room& before, const Vi
 bool Reservations::survey(const Machine& machine, Site& site, const View& view) const {
   std::vector<Piece> rest = view.layout.pieces_of(machine);  // Those that no booking has counted on yet.
   const Amounts capacity = machine.capacity();
-  Amounts lacking;
+  // A job that has just started or ended may be anybody's. Nobody is let in because of it, and nobody is evicted.
+  Amounts lacking, maybe_free = machine.unclaimed();
+  std::erase_if(rest, [&](const Piece& piece) {
+    if (view.holdings.on(piece.slot->name()) != nullptr) return false;
+    maybe_free += piece.size;
+    return true;
+  });
   bool eased = false;
   site.recalled.clear();
   site.in_the_way.clear();
@@ -191,12 +196,11 @@ bool Reservations::survey(const Machine& machine, Site& site, const View& view) 
     const Booking& booking = bookings_[part.booking];
     // Beside a part of a machine, holders' claims too go back, to whoever is owed the rest.
     for (const Slot* piece : machine.claimed) {
-      if (!part.entire || is_for(booking.reservation, *piece, view) != true) site.recalled.insert(piece->name());
+      if (!part.entire || !is_for(booking.reservation, *piece, view)) site.recalled.insert(piece->name());
     }
     Amounts kept({part.cores, std::floor(capacity.memory() * part.cores / std::max(capacity.cores(), 1.0))});
     std::erase_if(rest, [&](const Piece& piece) {
-      // One whose owner is not known yet may be a holder's that has just started.
-      const bool counts = is_for(booking.reservation, *piece.slot, view) != false ||
+      const bool counts = is_for(booking.reservation, *piece.slot, view) ||
                           (!booking.active && is_gone_by(booking.period.start, piece.slot->ad(),
                                                          piece.ends_by.value_or(Time::max()), view.now));
       if (!counts || (!part.entire && kept.cores() == 0)) return false;
@@ -211,7 +215,7 @@ bool Reservations::survey(const Machine& machine, Site& site, const View& view) 
     if (part.entire) {
       for (const Piece& piece : rest) site.in_the_way.push_back(piece.slot);
     } else {
-      site.in_the_way = cheapest_to_free(Amounts(lacking) -= machine.unclaimed(), rest, view.now.boot);
+      site.in_the_way = cheapest_to_free(Amounts(lacking) -= maybe_free, rest, view.now.boot);
     }
   }
   return eased;

@@ -77,6 +77,7 @@ void Lab::pass(Duration time) {
       if (run.ends > now_) continue;
       const bool reused = !recalled_.contains(claim_on(slot)) && shapes_.at(run.shape).idle > 0;
       reused ? start(slot, run.host, run.shape) : end(slot, false);
+      publish_shape(run.shape);
     }
     settle();
     if (now_ == until) return;
@@ -101,8 +102,10 @@ void Lab::settle() {
   for (int passes = 0; passes < 100; ++passes) {
     const Pass made = maker_.negotiate(now());
     if (made.recalled) recalled_ = *made.recalled;
+    const std::vector<Match> answered = std::exchange(offered_, made.matches);
+    for (const Match& match : answered) take_claims(match);
     for (const Match& match : made.matches) obey(match);
-    if (made.matches.empty() && maker_.next_wake().value_or(Time::max()) > now_) return;
+    if (made.matches.empty() && answered.empty() && maker_.next_wake().value_or(Time::max()) > now_) return;
   }
   throw std::runtime_error("the matchmaker does not come to rest");
 }
@@ -114,6 +117,15 @@ void Lab::obey(const Match& match) {
     start(fmt::format("slot1_{:05}@{}", ++last_piece_, host), host, match.demand.substr(0, match.demand.find('@')));
   }
   maker_.startd_answered(match.id, match.slot, match.count, now_);
+}
+
+void Lab::take_claims(const Match& match) {
+  if (match.count == 0) return;
+  const std::string shape = match.demand.substr(0, match.demand.find('@'));
+  for (const auto& [slot, run] : runs_) {
+    if (run.shape == shape && run.host == host_of(match.slot)) maker_.change_claim(claim_on(slot), {true, run.claim});
+  }
+  publish_shape(shape);
   for (int each = 0; each < match.count; ++each) maker_.schedd_answered(match.id, match.demand, true, now_);
 }
 
@@ -156,10 +168,8 @@ void Lab::start(const std::string& slot, const std::string& host, const std::str
   classad::ClassAd claim = job::Charge::of(jobs.ad, nullptr).ad();
   claim.set("Slot", slot);
   claim.set("Demand", shape + "@home");
-  maker_.change_claim(claim_on(slot), {true, claim});
   runs_[slot] = {host, shape, now_ + jobs.takes, std::move(piece), std::move(claim)};
   publish_machine(host);
-  publish_shape(shape);
 }
 
 void Lab::end(const std::string& slot, bool evicted) {

@@ -1,8 +1,10 @@
-// tests/negotiator/lab.h: a matchmaker among workstations and a submit host that do at once what it says.
+// tests/negotiator/lab.h: a matchmaker among workstations and a submit host that do what it says and take no time.
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "negotiator/matchmaker.h"
 
@@ -50,6 +52,7 @@ class Lab {
 
   void settle();
   void obey(const Match& match);
+  void take_claims(const Match& match);
   void publish_machine(const std::string& host);
   void publish_shape(const std::string& shape);
   void start(const std::string& slot, const std::string& host, const std::string& shape);
@@ -62,6 +65,7 @@ class Lab {
   std::map<std::string, Shape> shapes_;
   std::map<std::string, Run> runs_;  // By slot.
   std::set<std::string> recalled_;
+  std::vector<Match> offered_;  // The submit host hears of them a pass after the workstations.
   int last_piece_ = 0;
   double core_seconds_ = 0, busy_core_seconds_ = 0;
 };

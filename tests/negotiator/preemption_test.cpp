@@ -86,7 +86,7 @@ TEST(Preemption, UsersDoNotGoOnTakingTurnsAtOneMachine) {
     for (int user = 0; user < users; ++user) {
       lab.submit(fmt::format("job{}", user), 1, 1h, fmt::format(R"(User = "u{}@lab"; RequestCpus = {})", user, cores));
     }
-    lab.pass(1h * users + 40min);
+    for (int step = 0; step < 20 && lab.running() != "a:"; ++step) lab.pass(15min);
     EXPECT_EQ(lab.running(), "a:") << users << " users of " << cores;
     EXPECT_GE(lab.evictions("job0"), 1);
     EXPECT_LE(lab.evictions("job0"), cores == 1 ? 1 : 4);

@@ -184,6 +184,14 @@ TEST(Reservations, CoresAreFoundWhereLeastIsLostAndFollowTheOwners) {
   EXPECT_THAT(listed.entries(0).machines(), testing::ElementsAre("a"));
 }
 
+TEST(Reservations, JobsThatHaveJustStartedAreNotTakenForTheHolders) {
+  Lab lab;
+  lab.machine("a", 4);
+  book(lab, {.cores = 1});
+  lab.submit("ada", 9, 1h);
+  EXPECT_EQ(lab.running(), "a: ada ada ada");
+}
+
 TEST(Reservations, HoldersUseTheirOwnRoomFirst) {
   for (const int cores : {0, 1}) {
     Lab lab;

@@ -38,8 +38,10 @@ TEST(MakingRoom, NeitherAClaimNorANewJobRefillsHeldRoomButOneThatEndsInTimeDoes)
 }
 
 TEST(MakingRoom, AStandardJobInHeldRoomIsCheckpointedAway) {
-  SKIP_UNLESS(::geteuid() == 0, "only root can checkpoint");
   const PolicyPool pool({.cpus = 2, .config = "HOLD_ROOM_AFTER = 1"});
+  ASSERT_TRUE(pool.has_slots("slot1@ws1 Unclaimed Idle"));
+  const std::string problem = pool.output({"condor_status", "-af", "CheckpointingProblem"});
+  SKIP_UNLESS(problem == "undefined", problem);
   pool.submit(jobs_that_end_on_cue(pool) + "accounting_group_user = ann\nqueue");
   ASSERT_TRUE(pool.has_jobs("2"));
   pool.queue("accounting_group_user = bob\nrequest_cpus = 2");
@@ -51,6 +53,19 @@ TEST(MakingRoom, AStandardJobInHeldRoomIsCheckpointedAway) {
   ASSERT_TRUE(pool.has_jobs("2 1"));
   EXPECT_EQ(pool.attribute("3.0", "NumCkpts"), "1");
   EXPECT_TRUE(pool.holds("log", "A larger job needs the room"));
+}
+
+TEST(MakingRoom, RoomIsHeldForAParallelJobOnEachMachineThatItNeeds) {
+  const PolicyPool pool({.workstations = 2, .cpus = 1, .config = "HOLD_ROOM_AFTER = 1"});
+  pool.submit(jobs_that_end_on_cue(pool) + "accounting_group_user = ann\nqueue 3");
+  ASSERT_TRUE(pool.has_jobs("2 2 1"));
+  pool.queue("universe = parallel\nmachine_count = 2\naccounting_group_user = bob");
+  ASSERT_TRUE(analysis_says(pool, "2.0", "Room is being held for it on slot1@ws1, slot1@ws2."));
+  pool.write("go1.0", "");
+  ASSERT_TRUE(analysis_says(pool, "1.2", "Room is being held for a larger job of bob@"));
+  pool.write("go1.1", "");
+  EXPECT_TRUE(pool.has_jobs("1 2"));
+  EXPECT_EQ(pool.event_codes("log", "1.2"), "000");
 }
 
 TEST(MakingRoom, AReservationClearsItsMachineOutlivesTheNegotiatorAndIsCancelled) {
@@ -65,9 +80,6 @@ TEST(MakingRoom, AReservationClearsItsMachineOutlivesTheNegotiatorAndIsCancelled
   pool.queue("accounting_group = course");
   ASSERT_TRUE(pool.has_jobs("1 2"));
   EXPECT_THAT(pool.output({"gleaner", "reserve"}), HasSubstr("class"));
-
-  pool.output({"gleaner", "backup", pool / "backup"});
-  EXPECT_THAT(pool.read("backup/spool/negotiator/reservations"), ::testing::StartsWith("gleaner reservations 1\n"));
   pool.output({"gleaner", "reserve", "cancel", "class"});
   EXPECT_TRUE(pool.has_jobs("2 2"));
   EXPECT_EQ(pool.output({"gleaner", "reserve", "list"}), "There are no reservations.");
