@@ -60,10 +60,18 @@ void check_shutdown_policy(Draft& job) {
                                            R"(use "WAIT_FOR_ALL" or "WAIT_FOR_NODE0", in quotes)"});
 }
 
+void check_scheduling_groups(Draft& job) {
+  if (job.universe() != Universe::parallel || job.evaluate("WantParallelSchedulingGroups").as_bool() != true) return;
+  job.warn("MY.WantParallelSchedulingGroups",
+           {"WantParallelSchedulingGroups has no effect: nodes may come from several groups",
+            R"(name one, as in requirements = ParallelSchedulingGroup == "lab1")"});
+}
+
 }  // namespace
 
 void add_parallel_steps(std::vector<Step>& steps) {
-  steps.insert(steps.end(), {set_node_count, set_running_nodes, check_nodes_files, check_shutdown_policy});
+  steps.insert(steps.end(),
+               {set_node_count, set_running_nodes, check_nodes_files, check_shutdown_policy, check_scheduling_groups});
 }
 
 }  // namespace gleaner::job

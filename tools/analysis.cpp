@@ -151,7 +151,7 @@ Diagnostic explain_wait(const ClassAd& job, const Survey& found, const Wait& wai
           refusal.remedy};
 }
 
-// For a parallel job that has room for some nodes. The cause follows "because".
+// For a parallel job. The cause follows "because".
 Diagnostic explain_too_little_room(const ClassAd& job, const Survey& found) {
   Diagnostic why{fmt::format("its {} nodes must start together, and there is room for {} now", job::node_count(job),
                              found.free_nodes)};
@@ -271,11 +271,13 @@ Analysis analyse(const ClassAd& job, Slots slots, UnixTime now, const Wait& wait
   std::optional<Diagnostic> why = explain_state(job, now);
   if (!why) {
     const auto too_few = explain_too_few_slots(job, clauses, wholes);
-    const bool partly_fits = found.free_nodes > 0 && found.free_nodes < job::node_count(job);
+    const std::int64_t nodes = job::node_count(job);
+    const bool some_would_do = found.free_nodes + found.counts.serving_others + found.counts.serving_submitter > 0;
+    const bool lacks_room = nodes > 1 && found.free_nodes < nodes && some_would_do;
     why = wholes.empty()
               ? Diagnostic{"the pool has no machines", "start a workstation, and see that condor_status lists it"}
           : too_few                                              ? *too_few
-          : partly_fits                                          ? explain_too_little_room(job, found)
+          : lacks_room                                           ? explain_too_little_room(job, found)
           : found.counts.rejected_by_job == found.counts.total() ? explain_rejection(job, clauses, wholes)
                                                                  : explain_wait(job, found, wait);
     why->cause.insert(0, "is idle because ");

@@ -7,9 +7,8 @@ namespace {
 
 // All but ws3 can be reached, and say so.
 SiteOptions site_for_gangs() {
-  return {.workstations = 3,
-          .reachable_workstations = 2,
-          .config = "ACCEPT_PARALLEL_JOBS = \"$(HOSTNAME)\" != \"ws3\"\n"};
+  return {
+      .workstations = 3, .reachable_workstations = 2, .config = "ACCEPT_PARALLEL_JOBS = \"$(HOSTNAME)\" != \"ws3\"\n"};
 }
 
 TEST(SeparateHosts, RunTheOpenMpiExampleForTwoSubmitHostsInTurn) {

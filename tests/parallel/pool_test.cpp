@@ -93,6 +93,16 @@ queue group in a, b)");
   EXPECT_THAT(pool.read("order"), testing::AnyOf("a\na\na\nb\nb\nb\n", "b\nb\nb\na\na\na\n"));
 }
 
+TEST(ParallelJobs, StartThoughSmallJobsKeepComing) {
+  const Pool pool({.workstations = 2, .cpus = 2, .config = "HOLD_ROOM_AFTER = 1\n"});
+  pool.submit("executable = /bin/sleep\narguments = 0.$RANDOM_INTEGER(3,9)\nlog = small.log\nqueue 2000\n");
+  ASSERT_TRUE(pool.logs("small.log", EventCode::execute, 4));
+  pool.script("job.sh", "true");
+  pool.submit(parallel_job(2, "request_cpus = 2\naccounting_group = other"));
+  ASSERT_TRUE(pool.finishes("job.log"));
+  EXPECT_EQ(pool.attribute("1.1999", "JobStatus"), "1");
+}
+
 TEST(ParallelJobs, NoNodeStartsIfOneLacksItsInput) {
   const Pool pool({.cpus = 2});
   pool.script("job.sh", "touch " + pool / "started");
@@ -126,6 +136,8 @@ TEST(ParallelJobs, SubmitRefusesWhatCannotWork) {
     EXPECT_THAT(refused.err, HasSubstr(complaint));
   }
   EXPECT_THAT(pool.run({"condor_submit"}, parallel_job(2, "output = out")).err, HasSubstr("only node 0's output"));
+  EXPECT_THAT(pool.run({"condor_submit"}, parallel_job(2, "+WantParallelSchedulingGroups = true")).err,
+              HasSubstr("nodes may come from several groups"));
 }
 
 TEST(Rsh, CarriesStreamsAndStatusForTheJobsOwnNodesAlone) {
