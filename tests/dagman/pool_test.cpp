@@ -85,6 +85,17 @@ TEST_F(DagPool, NodesGetTheirVariablesFilesAndAttributes) {
   EXPECT_THAT(pool.run({"condor_submit_dag", "é $(x).dag"}).err, HasSubstr("use -force"));
 }
 
+TEST_F(DagPool, EveryKindOfPathMayHaveSpaces) {
+  pool.output({"sh", "-c", "mkdir 'my dir' && cp step step.sub 'my dir' && cp step 'my dir/my step'"});
+  pool.write("my dir/my job.sub", pool.read("step.sub"));
+  pool.write("my dir/my part.dag", "JOB\tx\t\"my job.sub\"\r\nSCRIPT PRE x \"my step\" pre $JOB\r\n");
+  pool.write("my lines", "\xEF\xBB\xBFSUBDAG EXTERNAL S \"my part.dag\" DIR \"my dir\"\r\n");
+  pool.write("my.dag", "INCLUDE \"my lines\"\nSPLICE s \"my part.dag\" DIR \"my dir\"\nDOT \"my graph\"");
+  ASSERT_TRUE(pool.reaches(submit_dag({"my.dag"}), "ExitCode", "0")) << pool.read("my.dag.dagman.out");
+  EXPECT_EQ(sorted_trace(), "pre s+x, pre x, s+x, x");
+  EXPECT_THAT(pool.read("my graph"), HasSubstr("s+x"));
+}
+
 TEST_F(DagPool, AFailedSubDagIsRescuedWithItsParent) {
   pool.write("inner.dag", "JOB x step.sub\nJOB y step.sub\nPARENT x CHILD y\n");
   pool.write(
