@@ -45,6 +45,7 @@ function check(name, body, { skip = false, emptiesQueue = true } = {}) {
   it(name, { skip }, async () => {
     faults = [];
     if (!(await page.evaluate(() => localStorage.getItem("gleaner.token")))) await signIn();
+    await isLive();
     try {
       await body();
     } finally {
@@ -246,7 +247,7 @@ describe("The dashboard", () => {
     await pool.run("condor_submit_dag", "flow.dag");
     await region("In the queue").getByRole("link").click();
 
-    const boxes = ["first: Done", "broken: Failed", "slow: Running", "part*: 30 of 30 waiting"].map(button);
+    const boxes = ["first: Done", "broken: Failed", "slow: Running", "part*: All 30 waiting"].map(button);
     for (const box of boxes) await box.waitFor();
     const colours = await Promise.all(boxes.map((box) => box.evaluate((e) => getComputedStyle(e).backgroundColor)));
     assert.equal(new Set(colours).size, 4);

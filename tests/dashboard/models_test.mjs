@@ -20,7 +20,7 @@ const { storyOf, timelineOf } = await load("timeline");
 const { describe, isListable, quotedArguments } = await load("description");
 const { jobItem, machineItems, withItems } = await load("news");
 const { roomsOf } = await load("rooms");
-const { duration } = await load("format");
+const { capitalised, duration } = await load("format");
 
 const range = (length) => [...Array(length).keys()];
 const dagOf = (names, edges, joins = 0) => ({ nodes: names.map((name) => ({ name })), edges, joins });
@@ -228,6 +228,11 @@ it("puts workstations in rooms by their names", () => {
     rooms.map(({ name, machines }) => `${name}: ${machines.map((machine) => machine.name).join(" ")}`),
     ["lab2: lab2-9.example.org lab2-10.example.org", "ws: ws1 ws2", ": gpu1 zed"],
   );
+});
+
+it("capitalises words, but not the names of files and settings", () => {
+  const texts = ["busy", "can't read it", "data.txt is missing", "request_memory is odd", "log = x is odd"];
+  assert.deepEqual(texts.map(capitalised), ["Busy", "Can't read it", ...texts.slice(2)]);
 });
 
 it("gives a duration in its two largest units", () => {

@@ -8,7 +8,9 @@ export const count = (value: number, noun: string) => `${number(value)} ${noun}$
 export const percent = (part: number, all: number) => `${Math.round(all > 0 ? (100 * part) / all : 0)}%`;
 export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 export const clusterOf = (jobId: string) => jobId.replace(/\..*/, "");
-export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+/** Unless it begins with what looks like the name of a file or a setting. */
+export const capitalised = (text: string) =>
+  text.replace(/^[a-z](?=[a-z']*(?:$|,? (?!=)))/, (first) => first.toUpperCase());
 
 export function duration(seconds: number): string {
   const s = Math.max(0, Math.round(seconds));

@@ -79,16 +79,15 @@ export function DagGraph({ folded, nodes, chosen, onChoose }: Props) {
     const state = BY_URGENCY.find((each) => states[each]) ?? "waiting";
     const look = NODE_LOOKS[state];
     const isGroup = members.length > 1;
-    const words = isGroup
-      ? `${number(states[state] ?? 0)} of ${number(members.length)} ${look.label.toLowerCase()}`
-      : look.label;
+    const some = states[state] === members.length ? "All" : `${number(states[state] ?? 0)} of`;
+    const words = isGroup ? `${some} ${number(members.length)} ${look.label.toLowerCase()}` : look.label;
     const { x = 0, y = 0 } = corners[index] ?? {};
     return (
       <button
         key={index}
         type="button"
         class={`node ${look.tone}${isGroup ? " group" : ""}`}
-        title={label}
+        title={`${label}: ${words}`}
         aria-label={`${label}: ${words}`}
         aria-pressed={index === chosen}
         style={{ left: `${x}px`, top: `${y - BOX.height / 2}px`, width: `${BOX.width}px`, height: `${BOX.height}px` }}
