@@ -66,8 +66,8 @@ TEST(Options, EveryShortestSpellingMeansItsOwnOption) {
     for (const Option& option : tool->options) {
       for (const std::string& spelling : split(option.spellings, " ")) {
         const std::string word = "-" + spelling.substr(0, spelling.find('|'));
-        const std::string line = word + (option.arguments.empty() ? "" : " 1") +
-                                 (option.arguments.find("FORMAT ") == std::string_view::npos ? "" : " 2");
+        std::string line = word;
+        for (std::size_t values = split(option.arguments, " ").size(); values > 0; --values) line += " 1";
         EXPECT_THAT(parsed(tool->name, line), StartsWith(option.name() + "(")) << tool->name << " " << line;
       }
     }
