@@ -9,6 +9,8 @@ namespace gleaner::schedd {
 namespace {
 
 constexpr int kHistoryRowsPerTurn = 512;
+// Finding a page can take a whole turn, which must not then end after one small row.
+constexpr std::size_t kLeastHistoryBytesPerTurn = 64 << 10;
 // Of the Demand ad that stands for a waiting job. It is shown only to those who ask for it.
 const classad::Name kDemandName{"DemandName"};
 
@@ -113,16 +115,23 @@ Result<pb::JobBatch> Listing::next(Store& history, const Context& context) {
   pb::JobBatch batch;
   batch_bytes_ = 0;
   int rows = 0;
-  bool paused = false;
-  TRY(history.read_history(page, [&](const HistoryRow& row) {
-    paused = paused || (rows > 0 && (batch_bytes_ >= wire::kBatchBytes || context.turn_is_over()));
-    if (stopped_ || paused) return Status();
+  std::size_t bytes_read = 0;
+  bool paused = false, cut_short = false;
+  const Status read = history.read_history(page, [&](const HistoryRow& row) -> Status {
+    paused = batch_bytes_ >= wire::kBatchBytes || (bytes_read >= kLeastHistoryBytesPerTurn && context.turn_is_over());
+    cut_short = stopped_ || paused;
+    if (cut_short) return Diagnostic{};  // The only way to stop a statement.
     ++rows;
-    if (!selects_every_row || skipped_ == query_.skip()) return take_history_row(row, batch);
-    ++skipped_;  // Unread, which keeps a far page quick.
-    position_ = row.position;
-    return Status();
-  }));
+    bytes_read += row.ad.size();
+    if (selects_every_row && skipped_ != query_.skip()) {
+      ++skipped_;  // Unread, which keeps a far page quick.
+      position_ = row.position;
+      return {};
+    }
+    if (cluster_ != row.id.cluster) bytes_read += row.cluster_ad.size();
+    return take_history_row(row, batch);
+  });
+  if (!cut_short) TRY(read);
   batch.set_last(stopped_ || (rows < page.rows && !paused));
   return batch;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <limits>
+#include <utility>
 
 namespace gleaner::schedd {
 namespace {
@@ -148,18 +149,28 @@ bool Store::may_have(job::JobId id) {
 }
 
 Status Store::read_history(const HistoryPage& page, const std::function<Status(const HistoryRow&)>& sink) {
-// Each of the three ways in has its own statement, so that it uses its own index.
-#define HISTORY(index, condition, direction)                                                                 \
-  "SELECT position, history.id, history.ad, clusters.ad FROM (SELECT position AS chosen FROM history " index \
-  " WHERE position > ?1 AND position < ?2 AND " condition " ORDER BY position " direction                    \
-  " LIMIT ?3)"                                                                                               \
-  " JOIN history ON position = chosen JOIN clusters ON clusters.id = history.id >> 32 ORDER BY position " direction
+// Each of the three ways in has its own statement, so that it uses its own index. The ads are read apart from those, or
+// SQLite would copy a cluster's ad for every row of the page in order to sort them.
+#define HISTORY(index, condition, direction)                                                        \
+  "SELECT position, id FROM history " index " WHERE position > ?1 AND position < ?2 AND " condition \
+  " ORDER BY position " direction " LIMIT ?3"
 #define EITHER_WAY(index, condition) \
   (page.oldest_first ? HISTORY(index, condition, "ASC") : HISTORY(index, condition, "DESC"))
   const std::int64_t above = page.oldest_first ? page.after.value_or(0) : 0;
   const std::int64_t below = page.oldest_first ? kLastPosition : page.after.value_or(kLastPosition);
-  const auto take = [&sink](const Row& row) {
-    return sink({row.integer(0), id_of(row.integer(1)), row.bytes(2), row.bytes(3)});
+  std::optional<std::int32_t> cluster;
+  std::string cluster_ad;
+  const auto take = [&](const Row& chosen) -> Status {
+    const job::JobId id = id_of(chosen.integer(1));
+    if (std::exchange(cluster, id.cluster) != id.cluster) {
+      cluster_ad.clear();
+      TRY(database_.run("SELECT ad FROM clusters WHERE id = ?", {id.cluster}, [&cluster_ad](const Row& row) {
+        cluster_ad = row.bytes(0);
+        return Status();
+      }));
+    }
+    return database_.run("SELECT ad FROM history WHERE position = ?", {chosen.integer(0)},
+                         [&](const Row& row) { return sink({chosen.integer(0), id, row.bytes(0), cluster_ad}); });
   };
   if (page.id) {
     const auto [first, last] = job::range_of(*page.id);

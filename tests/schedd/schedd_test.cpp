@@ -451,6 +451,27 @@ TEST_F(Schedd, LongWorkGoesOnInLaterTurns) {
   }
 }
 
+TEST_F(Schedd, TheHistoryIsListedInFewTurnsEvenIfEachIsOverAtOnce) {
+  constexpr int kJobs = 700;
+  submit("Cmd = \"/x\"", kJobs);
+  must(act(pb::Act::REMOVE, {1, -1}));
+  turn();
+  context().turn_is_over = [] { return true; };
+  pb::JobQuery query;
+  query.set_history(true);
+  query.add_projection("Cmd");
+  Listing listing = must(Listing::of(query));
+  std::vector<std::string> ads;
+  int turns = 0;
+  for (bool last = false; !last; ++turns) {
+    const pb::JobBatch batch = must(listing.next(store, context()));
+    ads.insert(ads.end(), batch.ads().begin(), batch.ads().end());
+    last = batch.last();
+  }
+  EXPECT_EQ(ads, std::vector<std::string>(kJobs, "Cmd = \"/x\"\n"));
+  EXPECT_LT(turns, 10);
+}
+
 TEST_F(Schedd, NoReasonOrEditMakesAJobTooLargeToReadBack) {
   const std::string big = "\"" + std::string(kMaxJobAdBytes * 2 / 3, 'x') + "\"\n";
   submit("PeriodicHold = true\nPeriodicHoldReason = strcat(A, A, A, A)\nA = " + big);
