@@ -17,4 +17,5 @@ add_custom_command(TARGET gleaner POST_BUILD
   COMMAND ${PROJECT_SOURCE_DIR}/packaging/generate $<TARGET_FILE:gleaner> ${PROJECT_BINARY_DIR}/share)
 
 add_subdirectory(classad_eval)
+add_subdirectory(torque)
 add_subdirectory(web_server)
