@@ -1,5 +1,6 @@
 # What `cmake --install` installs. The programs find one another by their own place, so they stay together in
-# libexec/gleaner/bin, with links from bin. The components are gleaner, criu and classad.
+# libexec/gleaner/bin, with links from bin. The components are gleaner, criu and classad, and only if it is asked for
+# by name, torque.
 set(home libexec/gleaner)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME gleaner)
 
@@ -14,6 +15,10 @@ install(FILES packaging/logind-gleaner.conf DESTINATION lib/systemd/logind.conf.
 install(FILES packaging/sysusers-gleaner.conf DESTINATION lib/sysusers.d RENAME gleaner.conf)
 install(CODE "set(build [[${PROJECT_BINARY_DIR}]])" SCRIPT cmake/InstallForPrefix.cmake)
 
+install(TARGETS gleaner-torque DESTINATION ${home}/bin COMPONENT torque EXCLUDE_FROM_ALL)
+install(CODE "set(build [[${PROJECT_BINARY_DIR}]])" SCRIPT cmake/InstallTorqueNames.cmake
+        COMPONENT torque EXCLUDE_FROM_ALL)
+
 # The one that scripts/install-criu unpacked, if the system's is too old.
 install(CODE "
   if(EXISTS [[${PROJECT_BINARY_DIR}/criu/lib/criu]])
@@ -26,7 +31,7 @@ install(CODE "
 find_library(FUSE3_ARCHIVE libfuse3.a)
 if(MOLD AND FUSE3_ARCHIVE AND NOT GLEANER_SANITIZE)
   add_library(gleaner_fmt OBJECT tools/linked_in/fmt.cpp)
-  foreach(program gleanerd gleaner-web gleaner-simulator gleaner-agent classad_eval)
+  foreach(program gleanerd gleaner-web gleaner-simulator gleaner-agent gleaner-torque classad_eval)
     target_link_libraries(${program} PRIVATE gleaner_fmt)
   endforeach()
   target_link_libraries(gleanerd PRIVATE ${FUSE3_ARCHIVE})

@@ -1,15 +1,8 @@
 # Run by `cmake --install`, with `build` set: what depends on the prefix, or on what is there already.
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.25)
-get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/." ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
+include("${CMAKE_CURRENT_LIST_DIR}/InstallNames.cmake")
 set(packaging "${CMAKE_CURRENT_LIST_DIR}/../packaging")
-set(programs "${prefix}/libexec/gleaner/bin")
-
-macro(install_link target folder name)
-  file(MAKE_DIRECTORY "$ENV{DESTDIR}${folder}")
-  file(CREATE_LINK "${target}" "$ENV{DESTDIR}${folder}/${name}" SYMBOLIC)
-  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${folder}/${name}")
-endmacro()
 
 file(GLOB condor_names RELATIVE "${build}/bin" "${build}/bin/condor_*")
 foreach(name ${condor_names})
@@ -17,24 +10,7 @@ foreach(name ${condor_names})
 endforeach()
 list(APPEND condor_names classad_eval)
 
-# Gleaner's commands must neither replace HTCondor's nor come before them in the PATH. Ours lie beside a gleanerd.
-set(places "$ENV{DESTDIR}${prefix}/bin" "$ENV{DESTDIR}/usr/bin" "$ENV{DESTDIR}/usr/local/bin")
-if("$ENV{DESTDIR}" STREQUAL "")
-  cmake_path(CONVERT "$ENV{PATH}" TO_CMAKE_PATH_LIST path)
-  list(APPEND places ${path})
-endif()
-foreach(folder IN LISTS places)
-  foreach(name ${condor_names})
-    if(NOT htcondor AND EXISTS "${folder}/${name}")
-      file(REAL_PATH "${folder}/${name}" real)
-      cmake_path(REPLACE_FILENAME real gleanerd)
-      if(NOT EXISTS "${real}")
-        set(htcondor "${folder}/${name}")
-      endif()
-    endif()
-  endforeach()
-endforeach()
-
+find_other_command(htcondor ${condor_names})
 set(names gleaner gleanerd gleaner-agent)
 if(htcondor)
   message(NOTICE "HTCondor is installed here (${htcondor}), so its commands' names are left to it.\n"

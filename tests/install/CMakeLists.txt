@@ -6,7 +6,7 @@ if(GLEANER_SANITIZE)
   list(APPEND environment CXXFLAGS=-fsanitize=address,undefined)
 endif()
 foreach(case RunsTheMainJobWhereverItIsPut LeavesHTCondorsNamesAlone ThePackageRunsTheMainJobAndKeepsTheQueue
-             AnOutsideProjectFindsClassAds)
+             TorquesNamesComeOnlyWhenAskedForAndHideNoOthers AnOutsideProjectFindsClassAds)
   add_test(NAME Install.${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${case} ${PROJECT_BINARY_DIR})
   set_tests_properties(Install.${case} PROPERTIES LABELS install TIMEOUT 300 SKIP_RETURN_CODE 77
                                                   ENVIRONMENT "${environment}")

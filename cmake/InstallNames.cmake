@@ -1,0 +1,32 @@
+# What the install scripts that put commands' names in the PATH share.
+get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/." ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
+set(programs "${prefix}/libexec/gleaner/bin")
+
+macro(install_link target folder name)
+  file(MAKE_DIRECTORY "$ENV{DESTDIR}${folder}")
+  file(CREATE_LINK "${target}" "$ENV{DESTDIR}${folder}/${name}" SYMBOLIC)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${folder}/${name}")
+endmacro()
+
+# find_other_command(RESULT NAME...): a command of one of those names that ours would replace or come before, or "".
+# Ours lie beside a gleanerd or a gleaner-torque.
+function(find_other_command result)
+  set(places "$ENV{DESTDIR}${prefix}/bin" "$ENV{DESTDIR}/usr/bin" "$ENV{DESTDIR}/usr/local/bin")
+  if("$ENV{DESTDIR}" STREQUAL "")
+    cmake_path(CONVERT "$ENV{PATH}" TO_CMAKE_PATH_LIST path)
+    list(APPEND places ${path})
+  endif()
+  set(${result} "" PARENT_SCOPE)
+  foreach(folder IN LISTS places)
+    foreach(name ${ARGN})
+      if(EXISTS "${folder}/${name}")
+        file(REAL_PATH "${folder}/${name}" real)
+        cmake_path(GET real PARENT_PATH beside)
+        if(NOT EXISTS "${beside}/gleanerd" AND NOT EXISTS "${beside}/gleaner-torque")
+          set(${result} "${folder}/${name}" PARENT_SCOPE)
+          return()
+        endif()
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
