@@ -111,7 +111,7 @@ constexpr Knob kKnobs[] = {
     {"MAX_JOBS_SUBMITTED", "5000000", "The most jobs that the queue holds."},
     {"MAX_JOBS_PER_SUBMISSION", "2000000", "The most jobs that one `condor_submit` may queue."},
     {"MAX_LOCAL_JOBS_RUNNING", "200", "The most local and scheduler universe jobs that run at once."},
-    {"MAX_HISTORY_JOBS", "1000000", "How many finished jobs `condor_history` remembers, and how many [runs](usage.md#what-is-stored) are kept in detail."},
+    {"MAX_HISTORY_JOBS", "1000000", "How many finished jobs `condor_history` remembers, and how many [runs](accounting.md#what-is-stored) are kept in detail."},
     {"MAIL", "/usr/bin/mail", "The program that sends a job's `notification`."},
 
     // Torque's commands.
