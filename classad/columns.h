@@ -15,9 +15,21 @@ class Columns {
   std::size_t rows() const { return ads_.size(); }
   const ClassAd& ad(std::size_t row) const { return *ads_[row]; }
 
-  // Valid until trim().
-  Cell* column(const Name& name) { return columns_.try_emplace(name, ads_.size()).first->second.data(); }
-  bool full() const { return columns_.size() * (ads_.size() + kCellsPerName) > kMaxCells; }
+  void set(std::size_t row, const ClassAd& ad) {
+    (row == ads_.size() ? ads_.emplace_back() : ads_.at(row)) = &ad;
+    for (auto& [name, cells] : columns_) {
+      if (row < cells.size()) cells[row] = Cell();
+    }
+  }
+  void remove_last() { ads_.pop_back(); }
+
+  // Valid until trim(), or until a row is added.
+  Cell* column(const Name& name) {
+    std::vector<Cell>& cells = columns_[name];
+    cells.resize(ads_.size());
+    return cells.data();
+  }
+  bool full() const { return columns_.size() > kMaxColumns || columns_.size() * ads_.size() > kMaxCells; }
   void trim() {
     if (full()) columns_.clear();
   }
@@ -30,7 +42,7 @@ class Columns {
  private:
   // Users choose the names, so their number is bounded: 128 MiB is 64 columns of 120,000 slots.
   static constexpr std::size_t kMaxCells = std::size_t{8} << 20;
-  static constexpr std::size_t kCellsPerName = 8;
+  static constexpr std::size_t kMaxColumns = 256;
 
   std::vector<const ClassAd*> ads_;
   std::unordered_map<Name, std::vector<Cell>> columns_;

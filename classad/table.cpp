@@ -93,6 +93,10 @@ Table::Table(Table&&) noexcept = default;
 Table& Table::operator=(Table&&) noexcept = default;
 Table::~Table() = default;
 
+void Table::set(Row row, const ClassAd& ad) { state_->columns.set(row, ad); }
+
+void Table::remove_last() { state_->columns.remove_last(); }
+
 Table::Rows Table::all() const {
   Rows rows(state_->columns.rows());
   std::iota(rows.begin(), rows.end(), 0);

@@ -16,13 +16,15 @@ class Table {
   using Row = std::uint32_t;  // An index into the ads.
   using Rows = std::vector<Row>;
 
-  // The ads must outlive the table. One that has changed gives wrong results, so leave its row out from then on.
-  // A table is for one thread.
+  // The ads must outlive the table. A table is for one thread.
   explicit Table(std::vector<const ClassAd*> ads);
   Table(Table&&) noexcept;
   Table& operator=(Table&&) noexcept;
   ~Table();
 
+  // Call it as soon as a row's ad changes. The row after the last is added.
+  void set(Row row, const ClassAd& ad);
+  void remove_last();
   Rows all() const;
 
   // Those of `rows`, in their order, for which accepts(one, row) holds; or accepts(row, one).

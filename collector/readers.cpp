@@ -57,11 +57,7 @@ void Subscription::catch_up(const Store& store) {
       each = store.ads().lower_bound({static_cast<pb::AdType>(key.type + 1), ""});
       continue;
     }
-    pb::AdChange& change = *pending_.add_changes();
-    change.set_type(key.type);
-    change.set_name(key.name);
-    change.set_attributes(classad::encode(entry.ad));
-    pending_bytes_ += change.ByteSizeLong() + kItemOverhead;
+    if (!is_constrained(key.type) || classad::holds(*machine_constraint_, entry.ad)) add_whole(key, entry.ad);
     if (full()) {
       place_ = key;
       return;
@@ -72,11 +68,35 @@ void Subscription::catch_up(const Store& store) {
   pending_.set_synchronised(true);
 }
 
-void Subscription::note(const pb::AdChange& change) {
+void Subscription::note(const pb::AdChange& change, const Store& store) {
   if (!follows(change.type())) return;
-  if (place_ && Key{change.type(), change.name()} > *place_) return;  // Catching up has yet to reach it.
-  *pending_.add_changes() = change;
+  const Key key{change.type(), change.name()};
+  if (place_ && key > *place_) return;  // Catching up has yet to reach it.
+  if (!is_constrained(key.type)) return add(change);
+  const Store::Entry* entry = store.find(key);
+  if (entry != nullptr && classad::holds(*machine_constraint_, entry->ad)) {
+    return chosen_machines_.contains(key.name) ? add(change) : add_whole(key, entry->ad);
+  }
+  if (chosen_machines_.erase(key.name) == 0) return;
+  pb::AdChange removal;
+  removal.set_type(key.type);
+  removal.set_name(key.name);
+  removal.set_kind(pb::AdChange::REMOVE);
+  add(std::move(removal));
+}
+
+void Subscription::add(pb::AdChange change) {
   pending_bytes_ += change.ByteSizeLong() + kItemOverhead;
+  *pending_.add_changes() = std::move(change);
+}
+
+void Subscription::add_whole(const Key& key, const classad::ClassAd& ad) {
+  if (is_constrained(key.type)) chosen_machines_.insert(key.name);
+  pb::AdChange change;
+  change.set_type(key.type);
+  change.set_name(key.name);
+  change.set_attributes(classad::encode(ad));
+  add(std::move(change));
 }
 
 bool Subscription::full() const { return pending_bytes_ >= wire::kBatchBytes; }

@@ -31,21 +31,28 @@ class Query {
 // Whoever applies all that take() gives, in order, has the store's ads of the chosen types.
 class Subscription {
  public:
-  explicit Subscription(std::set<pb::AdType> types) : types_(std::move(types)) {}
+  explicit Subscription(std::set<pb::AdType> types, std::optional<classad::Expr> machine_constraint = std::nullopt)
+      : types_(std::move(types)), machine_constraint_(std::move(machine_constraint)) {}
 
   bool follows(pb::AdType type) const { return types_.contains(type); }
   bool caught_up() const { return !place_; }
   // Adds another batch of the ads that were there at the start.
   void catch_up(const Store& store);
-  // Call for every change to the store.
-  void note(const pb::AdChange& change);
+  // Call after every change to the store.
+  void note(const pb::AdChange& change, const Store& store);
 
   bool full() const;
   std::optional<pb::AdChanges> take();
 
  private:
+  bool is_constrained(pb::AdType type) const { return type == pb::AD_TYPE_MACHINE && machine_constraint_; }
+  void add(pb::AdChange change);
+  void add_whole(const Key& key, const classad::ClassAd& ad);
+
   std::set<pb::AdType> types_;
-  std::optional<Key> place_ = Key();  // The last ad sent while catching up.
+  std::optional<classad::Expr> machine_constraint_;
+  std::set<std::string> chosen_machines_;  // Under a constraint, those that the subscriber has.
+  std::optional<Key> place_ = Key();       // The last ad sent while catching up.
   pb::AdChanges pending_;
   std::size_t pending_bytes_ = 0;
 };

@@ -5,6 +5,7 @@
 #include "classad/codec.h"
 #include "collector/registrar.h"
 #include "collector/relay.h"
+#include "wire/convert.h"
 
 namespace gleaner::collector {
 namespace {
@@ -222,7 +223,13 @@ Status Server::subscribe(Client& client, const pb::Subscribe& request, std::uint
     }
     types.insert(static_cast<pb::AdType>(type));
   }
-  client.subscription.emplace(std::move(types));
+  std::optional<classad::Expr> constraint;
+  if (!request.machine_constraint().empty()) {
+    // It is evaluated at every change, so a costly one would hold up the pool.
+    if (!peer.has(Role::manager)) return forbidden("only the pool's manager may follow machines under a constraint");
+    TRY_ASSIGN(constraint, wire::decode_constraint(request.machine_constraint()));
+  }
+  client.subscription.emplace(std::move(types), std::move(constraint));
   client.subscription_id = id;
   subscribers_.insert(client.source.link);
   wants_turn(client.source.link);
@@ -290,7 +297,7 @@ void Server::tell_negotiators(const pb::FromCollector& message) {
 void Server::announce(const pb::AdChange& change) {
   for (const LinkId id : subscribers_) {
     Client& client = clients_.at(id);
-    client.subscription->note(change);
+    client.subscription->note(change, store_);
     if (client.subscription->full()) send_changes(client);
   }
 }

@@ -44,6 +44,7 @@ constexpr Knob kKnobs[] = {
     // The collector and the negotiator.
     {"CLASSAD_LIFETIME", "900", "Seconds for which the collector keeps an ad from `condor_advertise`."},
     {"COLLECTOR_LINK_TIMEOUT", "70", "Seconds of silence, from 2 to 70, after which the collector drops a daemon's ads and the daemon dials again. Set it on the manager."},
+    {"NEGOTIATOR_SLOT_CONSTRAINT", "", "If set, the negotiator knows only the slots of which it is true. It is tried when a slot's ad changes."},
     {"NEGOTIATOR_PRE_JOB_RANK", "", "Ranks the machines that suit a job, ahead of the job's own `Rank`."},
     {"NEGOTIATOR_CONSIDER_PREEMPTION", "True", "Whether a job may ever displace another: by `RANK`, by priority, or by being larger than a standard job."},
     {"PREEMPTION_REQUIREMENTS", "False", "Whether a job may displace one of a submitter who has more than their share. See [making room](making-room.md)."},

@@ -35,6 +35,7 @@ class Negotiator {
         starter_(starter),
         folder_(std::move(folder)),
         host_(daemon.host()),
+        slot_constraint_(settings.slot_constraint),
         negotiation_(random_id(), std::move(settings)),
         pass_(daemon.loop(), [this] { negotiate(); }),
         wake_(daemon.loop()),
@@ -51,7 +52,9 @@ class Negotiator {
   }
 
   void configure(Settings settings) {
+    const bool other_slots = std::exchange(slot_constraint_, settings.slot_constraint) != settings.slot_constraint;
     matchmaker().configure(std::move(settings));
+    if (other_slots) start_over();
     pass_.request();
   }
 
@@ -165,7 +168,9 @@ class Negotiator {
 
   void start_over() {
     negotiation_.start_over(random_id(), BootClock::now());
-    publisher_.send(Negotiation::subscription());
+    pb::ToCollector request = Negotiation::subscription();
+    request.mutable_subscribe()->set_machine_constraint(slot_constraint_);
+    publisher_.send(std::move(request));
   }
 
   void receive(const pb::FromCollector& message) {
@@ -222,7 +227,7 @@ class Negotiator {
   wire::Daemon& daemon_;
   uid_t starter_;
   StateFolder folder_;
-  std::string host_;
+  std::string host_, slot_constraint_;
   Negotiation negotiation_;
   classad::ClassAd ad_;
   wire::Soon pass_;

@@ -87,7 +87,8 @@ void Matchmaker::remove_slot(const std::string& name) {
   count_significant(slot.dependencies().target, -1);
   contests_.forget(slot);
   layout_.remove(slot);
-  for (auto* index : {&open_slots_, &changed_slots_, &timed_slots_}) index->erase(&slot);
+  open_slots_.remove(slot);
+  for (auto* index : {&changed_slots_, &timed_slots_}) index->erase(&slot);
   slots_.erase(found);
 }
 
@@ -113,12 +114,11 @@ void Matchmaker::change_claim(const std::string& name, AdChange change) {
 
 void Matchmaker::slot_changed(Slot& slot) {
   contests_.changed(slot);
-  for (auto* index : {&open_slots_, &changed_slots_}) {
-    if (slot.open()) {
-      index->insert(&slot);
-    } else {
-      index->erase(&slot);
-    }
+  open_slots_.update(slot);
+  if (slot.open()) {
+    changed_slots_.insert(&slot);
+  } else {
+    changed_slots_.erase(&slot);
   }
 }
 
@@ -196,14 +196,13 @@ Pass Matchmaker::negotiate(Now now) {
     const auto suits = [demand](const Slot* slot) { return classad::matches(demand->ad(), slot->ad()); };
     if (std::ranges::any_of(changed, suits)) changed_demands_.insert(demand);
   }
-  std::vector<Slot*> all;
-  if (!changed_demands_.empty()) all.assign(open_slots_.begin(), open_slots_.end());
+  const std::span<Slot* const> all = open_slots_.all();
   std::vector<Bid> bids;
   for (Demand* demand : changed.empty() ? changed_demands_ : waiting_demands_) {
-    bids.push_back({demand, changed_demands_.contains(demand) ? all : changed, {}});
+    bids.push_back({demand, changed_demands_.contains(demand) ? all : std::span(changed), {}});
   }
 
-  Round round = play_round(bids, ranks_, referee);
+  Round round = play_round(bids, open_slots_, ranks_, referee);
 
   Pass pass{.pairs_judged = round.pairs_judged};
   for (Bid& bid : bids) {

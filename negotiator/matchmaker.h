@@ -137,7 +137,8 @@ class Matchmaker {
   Reservations reservations_;
   std::unordered_map<std::string, Slot> slots_;
   std::unordered_map<std::string, Demand> demands_;
-  std::unordered_set<Slot*> open_slots_, changed_slots_, timed_slots_;
+  OpenSlots open_slots_;
+  std::unordered_set<Slot*> changed_slots_, timed_slots_;
   std::unordered_set<Demand*> waiting_demands_, waiting_gangs_, changed_demands_, timed_demands_;
   std::map<classad::Name, int> significant_;  // With how many refer to each.
   std::uint64_t significance_version_ = 0;

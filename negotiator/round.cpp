@@ -18,18 +18,21 @@ struct Candidate {
   std::array<double, 6> score{};  // The first that differs decides, and higher is better.
   Slot* slot = nullptr;
   std::uint64_t version = 0;  // Of the slot, when it was judged.
+  bool sifted = false;        // Only the two sides' requirements have been tried so far.
 
   bool operator<(const Candidate& other) const {
     return score != other.score ? score < other.score : slot->name() > other.slot->name();
   }
 };
 
+using Candidates = std::priority_queue<Candidate>;
+
 bool bid_goes_before(const Bid* a, const Bid* b) { return goes_before(*a->demand, *b->demand); }
 
 // One submitter's bids. Only those that have come first have had their slots judged.
 struct Line {
   std::deque<Bid*> bids;
-  std::map<Bid*, std::priority_queue<Candidate>> candidates;
+  std::map<Bid*, Candidates> candidates;
 
   // The first bid's next job may be further back than the one that it has just placed.
   void keep_order() {
@@ -40,12 +43,15 @@ struct Line {
   }
 };
 
-double orderable(double rank) { return std::isnan(rank) ? 0 : rank; }
+double orderable(const classad::Value& value) {
+  const double rank = value.as_real().value_or(0);
+  return std::isnan(rank) ? 0 : rank;
+}
 
 class Player {
  public:
-  Player(std::span<Bid> bids, const Ranks& ranks, Referee& referee)
-      : bids_(bids), ranks_(ranks), referee_(referee), now_(referee.view().now.boot) {}
+  Player(std::span<Bid> bids, OpenSlots& open, const Ranks& ranks, Referee& referee)
+      : bids_(bids), open_(open), ranks_(ranks), referee_(referee), now_(referee.view().now.boot) {}
 
   // Gives one job a slot, if any job in the line can have one.
   bool serve(Line& line) {
@@ -53,10 +59,8 @@ class Player {
       Bid& bid = *line.bids.front();
       if (bid.demand->unmatched_jobs() <= 0) continue;
       const auto [entry, is_new] = line.candidates.try_emplace(&bid);
-      std::priority_queue<Candidate>& candidates = entry->second;
-      if (is_new) {
-        for (Slot* slot : bid.slots) consider(*bid.demand, *slot, candidates, bid.reasons);
-      }
+      Candidates& candidates = entry->second;
+      if (is_new) candidates = candidates_for(bid, bid.reasons);
       if (bid.demand->nodes() > 1) {
         if (serve_gang(*bid.demand, candidates)) return true;
         continue;
@@ -72,19 +76,73 @@ class Player {
   Round finish() { return std::move(round_); }
 
  private:
-  void consider(Demand& demand, Slot& slot, std::priority_queue<Candidate>& candidates, Reasons& reasons) {
+  Candidates candidates_for(const Bid& bid, Reasons& reasons) {
+    if (bid.slots.size() >= ranks_.fewest_to_sift) return sift(bid, reasons);
+    Candidates candidates;
+    for (Slot* slot : bid.slots) consider(*bid.demand, *slot, candidates, reasons);
+    return candidates;
+  }
+
+  // Does for all the bid's slots at once what consider() does for one, but for the checks that best_for() can make
+  // later.
+  Candidates sift(const Bid& bid, Reasons& reasons) {
+    Demand& demand = *bid.demand;
+    classad::Table& table = open_.table();
+    for (Slot* slot : demand.vetoed_at.empty() ? std::span<Slot* const>() : bid.slots)
+      demand.vetoed_at.erase(slot->name());
+    const classad::Table::Rows offered = open_.rows_of(bid.slots);
+    const classad::Table::Rows wanted = table.accepted_by(demand.ad(), offered);
+    const classad::Table::Rows rows = table.accepting(demand.ad(), wanted);
+    round_.pairs_judged += offered.size();
+    reasons.rejected_by_job += offered.size() - wanted.size();
+    reasons.rejected_by_machine += wanted.size() - rows.size();
+    reasons.suitable += rows.size();
+    if (demand.dependencies().reads_clock || open_.may_read_clock(demand)) {
+      for_those_left_out(offered, wanted, [&](Slot& slot) { rejected_by_job(demand, slot); });
+    }
+    for_those_left_out(wanted, rows, [&](Slot& slot) { rejected_by_machine(demand, slot); });
+
+    const std::vector<classad::Value> pre_job = table.evaluate_in_rows(demand.ad(), ranks_.pre_job, rows);
+    const std::vector<classad::Value> post_job = table.evaluate_in_rows(demand.ad(), ranks_.post_job, rows);
+    const std::vector<double> by_job = table.ranked_by(demand.ad(), rows);
+    const std::vector<double> by_machine = table.ranking(demand.ad(), rows);
+    std::vector<Candidate> found;
+    found.reserve(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      found.push_back(candidate(demand, *open_.all()[rows[i]], pre_job[i], by_job[i], by_machine[i], post_job[i]));
+      found.back().sifted = true;
+    }
+    return Candidates({}, std::move(found));
+  }
+
+  template <class Visit>
+  void for_those_left_out(std::span<const OpenSlots::Row> rows, std::span<const OpenSlots::Row> kept, Visit visit) {
+    for (const OpenSlots::Row row : rows) {
+      if (kept.empty() || kept.front() != row) {
+        visit(*open_.all()[row]);
+      } else {
+        kept = kept.subspan(1);
+      }
+    }
+  }
+
+  Candidate candidate(const Demand& demand, Slot& slot, const classad::Value& pre_job, double by_job, double by_machine,
+                      const classad::Value& post_job) const {
+    return {{orderable(pre_job), by_job, referee_.favours(demand, slot) ? 1.0 : 0.0, by_machine, orderable(post_job),
+             -static_cast<double>(slot.free_cores())},
+            &slot,
+            slot.version()};
+  }
+
+  void consider(Demand& demand, Slot& slot, Candidates& candidates, Reasons& reasons) {
     demand.vetoed_at.erase(slot.name());
     const auto verdict = judge(demand, slot);
     ++(reasons.*verdict);
     if (verdict != &Reasons::suitable) return;
-    const auto pool_rank = [&](const classad::Expr& rank) {
-      return orderable(classad::evaluate(rank, slot.ad(), &demand.ad()).as_real().value_or(0));
-    };
-    candidates.push({{pool_rank(ranks_.pre_job), orderable(classad::rank(demand.ad(), slot.ad())),
-                      referee_.favours(demand, slot) ? 1.0 : 0.0, orderable(classad::rank(slot.ad(), demand.ad())),
-                      pool_rank(ranks_.post_job), -static_cast<double>(slot.free_cores())},
-                     &slot,
-                     slot.version()});
+    const classad::ClassAd& job = demand.ad();
+    candidates.push(candidate(demand, slot, classad::evaluate(ranks_.pre_job, slot.ad(), &job),
+                              classad::rank(job, slot.ad()), classad::rank(slot.ad(), job),
+                              classad::evaluate(ranks_.post_job, slot.ad(), &job)));
   }
 
   std::size_t Reasons::* judge(Demand& demand, Slot& slot) {
@@ -93,24 +151,32 @@ class Player {
     if (refusal != demand.refusals.end() && refusal->second.until > now_) return &Reasons::refused_lately;
     ++round_.pairs_judged;
     if (!classad::accepts(demand.ad(), slot.ad())) {
-      if (demand.dependencies().reads_clock) round_.timed_demands.insert(&demand);
-      if (demand.dependencies().reads_clock_of(slot.dependencies())) round_.timed_slots.insert(&slot);
+      rejected_by_job(demand, slot);
       return &Reasons::rejected_by_job;
     }
     if (!classad::accepts(slot.ad(), demand.ad())) {
-      if (slot.dependencies().reads_clock) round_.timed_slots.insert(&slot);
-      if (slot.dependencies().reads_clock_of(demand.dependencies())) round_.timed_demands.insert(&demand);
+      rejected_by_machine(demand, slot);
       return &Reasons::rejected_by_machine;
     }
     return slot.portion_for(demand.ad()) ? &Reasons::suitable : &Reasons::too_small;
   }
 
+  void rejected_by_job(Demand& demand, Slot& slot) {
+    if (demand.dependencies().reads_clock) round_.timed_demands.insert(&demand);
+    if (demand.dependencies().reads_clock_of(slot.dependencies())) round_.timed_slots.insert(&slot);
+  }
+
+  void rejected_by_machine(Demand& demand, Slot& slot) {
+    if (slot.dependencies().reads_clock) round_.timed_slots.insert(&slot);
+    if (slot.dependencies().reads_clock_of(demand.dependencies())) round_.timed_demands.insert(&demand);
+  }
+
   // It stays among the candidates, to be judged again if it changes.
-  Slot* best_for(Demand& demand, std::priority_queue<Candidate>& candidates) {
+  Slot* best_for(Demand& demand, Candidates& candidates) {
     Reasons counted_already;
     while (!candidates.empty()) {
       Slot& slot = *candidates.top().slot;
-      const bool as_judged = candidates.top().version == slot.version();
+      const bool as_judged = candidates.top().version == slot.version() && !candidates.top().sifted;
       if (as_judged && !referee_.veto(demand, slot)) return &slot;
       candidates.pop();
       if (!as_judged) consider(demand, slot, candidates, counted_already);
@@ -119,7 +185,7 @@ class Player {
   }
 
   // All of a parallel job's nodes get a slot, or none does. So two such jobs never hold half the pool each.
-  bool serve_gang(Demand& demand, std::priority_queue<Candidate>& candidates) {
+  bool serve_gang(Demand& demand, Candidates& candidates) {
     const std::int64_t wanted = demand.nodes_at_once();
     // Until the schedd's answers have caught up with its ad, a job may only seem to lack some nodes.
     if (wanted < demand.nodes() && demand.held_jobs > 0) return false;
@@ -139,7 +205,10 @@ class Player {
       demand.shortfall =
           fmt::format("Only {} of its {} nodes could start. With those: {}", granted.size(), wanted, *reason);
     }
-    for (const Award& each : granted) referee_.take_back(each);
+    for (const Award& each : granted) {
+      referee_.take_back(each);
+      open_.reread(*each.slot);
+    }
     return false;
   }
 
@@ -159,9 +228,7 @@ class Player {
     if (favourite == nullptr) return false;
     const auto [entry, is_new] = favourites_.try_emplace(favourite);
     Reasons counted_elsewhere;
-    for (Slot* each : is_new ? favourite->slots : std::span<Slot* const>()) {
-      consider(*favourite->demand, *each, entry->second, counted_elsewhere);
-    }
+    if (is_new) entry->second = candidates_for(*favourite, counted_elsewhere);
     Slot* best = best_for(*favourite->demand, entry->second);
     award(*favourite->demand, best != nullptr ? *best : slot);
     return true;
@@ -171,7 +238,9 @@ class Player {
 
   Award grant(Demand& demand, Slot& slot) {
     // A request that is random may not fit twice. The startd then refuses it.
-    return referee_.grant(demand, slot, slot.portion_for(demand.ad()).value_or(Portion{.claims = 1}));
+    Award granted = referee_.grant(demand, slot, slot.portion_for(demand.ad()).value_or(Portion{.claims = 1}));
+    open_.reread(slot);
+    return granted;
   }
 
   void record(Award granted) {
@@ -183,7 +252,8 @@ class Player {
   }
 
   std::span<Bid> bids_;
-  std::map<Bid*, std::priority_queue<Candidate>> favourites_;
+  OpenSlots& open_;
+  std::map<Bid*, Candidates> favourites_;
   const Ranks& ranks_;
   Referee& referee_;
   Time now_;
@@ -193,7 +263,7 @@ class Player {
 
 }  // namespace
 
-Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee) {
+Round play_round(std::span<Bid> bids, OpenSlots& open, const Ranks& ranks, Referee& referee) {
   std::map<std::string, Line> lines;
   for (Bid& bid : bids) lines[bid.demand->submitter()].bids.push_back(&bid);
 
@@ -212,7 +282,7 @@ Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee) {
     queue_up(submitter, line);
   }
 
-  Player player(bids, ranks, referee);
+  Player player(bids, open, ranks, referee);
   while (!turns.empty()) {
     const auto group = std::ranges::min_element(turns, {}, [&shares](const auto& each) {
       return shares.standing(std::get<std::string>(*each.second.begin()));

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "negotiator/open_slots.h"
 #include "negotiator/policy.h"
 
 namespace gleaner::negotiator {
@@ -17,6 +18,7 @@ namespace gleaner::negotiator {
 struct Ranks {
   classad::Expr pre_job, post_job;
   bool may_displace = true;
+  std::size_t fewest_to_sift = 32;  // Fewer slots are quicker judged one by one. The matches are the same.
 };
 
 // How many slots gave a demand each answer.
@@ -45,6 +47,7 @@ struct Round {
   std::size_t pairs_judged = 0;
 };
 
-Round play_round(std::span<Bid> bids, const Ranks& ranks, Referee& referee);
+// The bids name open slots only.
+Round play_round(std::span<Bid> bids, OpenSlots& open, const Ranks& ranks, Referee& referee);
 
 }  // namespace gleaner::negotiator

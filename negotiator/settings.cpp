@@ -4,6 +4,8 @@ namespace gleaner::negotiator {
 
 Result<Settings> Settings::from(const config::Config& config) {
   Settings settings;
+  TRY_ASSIGN(const classad::Expr slot_constraint, config.expression("NEGOTIATOR_SLOT_CONSTRAINT"));
+  if (slot_constraint != classad::Expr()) settings.slot_constraint = to_string(slot_constraint);
   TRY_ASSIGN(settings.ranks.pre_job, config.expression("NEGOTIATOR_PRE_JOB_RANK"));
   TRY_ASSIGN(settings.ranks.post_job, config.expression("NEGOTIATOR_POST_JOB_RANK"));
   TRY_ASSIGN(settings.ranks.may_displace, config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION"));

@@ -10,6 +10,7 @@
 namespace gleaner::negotiator {
 
 struct Settings {
+  std::string slot_constraint;  // Empty: all.
   Ranks ranks;
   Sharing sharing;
   Ceilings ceilings;

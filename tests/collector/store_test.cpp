@@ -155,7 +155,8 @@ TEST(SubscriptionProperty, AFollowerEndsUpWithTheStoresAds) {
   for (unsigned seed = 0; seed < 8; ++seed) {
     std::mt19937 random(seed);
     Store store, mirror;
-    Subscription subscription({pb::AD_TYPE_MACHINE, pb::AD_TYPE_DEMAND});
+    const std::optional constraint = seed % 2 == 0 ? std::optional(classad::must_parse("A0 % 2 =!= 1")) : std::nullopt;
+    Subscription subscription({pb::AD_TYPE_MACHINE, pb::AD_TYPE_DEMAND}, constraint);
     int batches = 0, synchronised = 0;
     for (int step = 0; step < 400 || !subscription.caught_up(); ++step) {
       const auto kind = static_cast<pb::AdChange::Kind>(step < 100 ? 0 : random() % 3);
@@ -164,7 +165,7 @@ TEST(SubscriptionProperty, AFollowerEndsUpWithTheStoresAds) {
           change(kind, static_cast<pb::AdType>(1 + random() % 5), std::to_string(random() % 20), attributes);
       const bool applied = static_cast<bool>(store.apply(made, kTool, {}));
       if (step < 100) continue;
-      if (applied) subscription.note(made);
+      if (applied) subscription.note(made, store);
       if (!subscription.caught_up() && random() % 20 == 0) {
         subscription.catch_up(store);
         ++batches;
@@ -178,6 +179,7 @@ TEST(SubscriptionProperty, AFollowerEndsUpWithTheStoresAds) {
     std::size_t followed = 0;
     for (const auto& [key, entry] : store.ads()) {
       if (!subscription.follows(key.type)) continue;
+      if (constraint && key.type == pb::AD_TYPE_MACHINE && !classad::holds(*constraint, entry.ad)) continue;
       ++followed;
       ASSERT_TRUE(mirror.find(key) && mirror.find(key)->ad == entry.ad) << seed;
     }

@@ -467,5 +467,57 @@ TEST(MatchmakingProperty, NeverOvercommitsAndNeverLeavesAMatchUnmade) {
   EXPECT_GT(jobs_started, 1000);
 }
 
+// The matches of a seeded pool whose slots come, go and change between passes.
+std::vector<std::string> matches_in_changing_pool(unsigned seed, std::size_t fewest_to_sift) {
+  std::mt19937 random(seed);
+  const auto pick = [&](std::initializer_list<const char*> choices) {
+    return std::data(choices)[random() % choices.size()];
+  };
+  Matchmaker maker;
+  maker.configure({.ranks = {.post_job = classad::must_parse("-Mips"), .fewest_to_sift = fewest_to_sift}});
+  std::vector<std::string> made;
+  for (std::int64_t second = 0; second < 12; ++second) {
+    const Now now{Time() + std::chrono::seconds(second), second};
+    for (int change = 0; change < 15; ++change) {
+      const std::string name = fmt::format("s{}", random() % 40);
+      const unsigned cpus = random() % 5;
+      const unsigned mips = random() % 3;
+      const char* kind = pick({"Kind = \"a\"", "Kind = \"b\"", "Kind = {1}", "Idle = time() - 4"});
+      const char* start = pick({"true", "TARGET.Tier > 0", "time() > 6", "Cpus < 3"});
+      const char* rank = pick({"0", "TARGET.Tier"});
+      const std::string text =
+          fmt::format("Cpus = {}; Mips = {}; {}; Requirements = {}; Rank = {}", cpus, mips, kind, start, rank);
+      if (change % 7 == 6) {
+        maker.remove_slot(name);
+      } else {
+        maker.change_slot(name, {true, slot_ad(text)});
+      }
+    }
+    const unsigned user = random() % 3;
+    const unsigned cpus = 1 + random() % 3;
+    const char* wish = pick({"true", "Kind == \"a\"", "Idle > 3", "time() > 8", "TARGET.Cpus == 2"});
+    const char* rank = pick({"0", "Mips", "TARGET.Cpus"});
+    maker.change_demand(fmt::format("d{}", second),
+                        {true, demand_ad(fmt::format(R"(User = "u{0}"; Tier = {0}; IdleJobs = 9; OldestQDate = {1};
+                                                        RequestCpus = {2}; Requirements = {3}; Rank = {4})",
+                                                     user, second, cpus, wish, rank))});
+    for (const Match& match : maker.negotiate(now).matches) {
+      made.push_back(fmt::format("{}: {}>{}*{}", second, match.demand, match.slot, match.count));
+      if (made.size() % 5 == 0) maker.startd_answered(match.id, match.slot, 0, now.boot);
+    }
+  }
+  return made;
+}
+
+TEST(MatchmakingProperty, SiftingATableMakesTheSameMatchesAsJudgingEachPair) {
+  std::size_t matches = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    const std::vector<std::string> plain = matches_in_changing_pool(seed, SIZE_MAX);
+    ASSERT_EQ(matches_in_changing_pool(seed, 1), plain) << seed;
+    matches += plain.size();
+  }
+  EXPECT_GT(matches, 500);
+}
+
 }  // namespace
 }  // namespace gleaner::negotiator

@@ -78,7 +78,7 @@ void Collector::close(LinkId id) {
 
 void Collector::announce(const pb::AdChange& change) {
   for (auto& [id, client] : clients_) {
-    if (client.subscription) client.subscription->note(change);
+    if (client.subscription) client.subscription->note(change, store_);
   }
 }
 

@@ -1,0 +1,40 @@
+// negotiator/open_slots.h: the slots that can take a claim, with their ads in a table, so that a demand is tried
+// against thousands at once. The table holds attributes and no verdicts.
+#pragma once
+
+#include <set>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "classad/table.h"
+#include "negotiator/parties.h"
+
+namespace gleaner::negotiator {
+
+class OpenSlots {
+ public:
+  using Row = classad::Table::Row;
+
+  // Call whenever a slot's ad has changed. It may move others to different rows.
+  void update(Slot& slot);
+  void remove(const Slot& slot);
+  // Like update(), but every slot keeps its row, even if it has filled up.
+  void reread(const Slot& slot);
+
+  std::span<Slot* const> all() const { return slots_; }
+  classad::Table::Rows rows_of(std::span<Slot* const> slots) const;
+  classad::Table& table() { return table_; }
+  // False if it reads no attribute that reads the clock in any slot.
+  bool may_read_clock(const Demand& demand) const;
+
+ private:
+  static constexpr std::size_t kMaxTicking = 256;
+
+  std::vector<Slot*> slots_;  // By row.
+  std::unordered_map<const Slot*, Row> rows_;
+  classad::Table table_{{}};
+  std::set<classad::Name> ticking_;  // In any slot that was ever open.
+};
+
+}  // namespace gleaner::negotiator
