@@ -19,6 +19,7 @@ namespace {
 
 // The two sides' clocks may run at slightly different rates, and the workstation must be the first to give up.
 constexpr Duration kLeaseMargin = 1s;
+constexpr int kLeasePerDrift = 500;  // NTP slews a clock by at most a part in 2,000.
 
 BlackHoles::Outcome evidence_of(const Job& job, const pb::RunEnd& end, UnixTime now) {
   using Outcome = BlackHoles::Outcome;
@@ -309,7 +310,8 @@ void Dispatcher::lose(Claim& claim, const std::string& reason) {
 }
 
 Time Dispatcher::expiry_of(const Claim& claim) const {
-  return hosts_.at(claim.stored.host()).last_heard + std::chrono::seconds(claim.stored.lease_seconds()) + kLeaseMargin;
+  const Duration lease = std::chrono::seconds(claim.stored.lease_seconds());
+  return hosts_.at(claim.stored.host()).last_heard + lease + lease / kLeasePerDrift + kLeaseMargin;
 }
 
 void Dispatcher::handle(uid_t user, const pb::FromShadow& message) {
