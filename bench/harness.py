@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,14 +71,23 @@ class Pool:
     folder: Path  # The user's, where commands run.
     environment: dict[str, str]
 
+    def start(self, *words: str | Path, streams: int | None = None) -> "subprocess.Popen[str]":
+        """Starts a command as the pool's user."""
+        user = pool_user()
+        return subprocess.Popen(words, stdin=streams, stdout=streams, stderr=streams, text=True, cwd=self.folder,
+                                env=self.environment, user=user.pw_uid, group=user.pw_gid,
+                                extra_groups=[] if os.geteuid() == 0 else None)
+
     def run(self, *words: str | Path, given: str = "") -> str:
         """Runs a command as the pool's user, and returns what it printed."""
-        user = pool_user()
-        done = subprocess.run(words, input=given, capture_output=True, text=True, cwd=self.folder, env=self.environment,
-                              user=user.pw_uid, group=user.pw_gid, extra_groups=[] if os.geteuid() == 0 else None)
-        if done.returncode != 0:
-            sys.exit(f"{sys.argv[0]}: {words[0]} exited with status {done.returncode}: {done.stdout}{done.stderr}")
-        return done.stdout.strip()
+        with self.start(*words, streams=subprocess.PIPE) as process:
+            output, errors = process.communicate(given)
+        if process.returncode != 0:
+            sys.exit(f"{sys.argv[0]}: {words[0]} exited with status {process.returncode}: {output}{errors}")
+        return output.strip()
+
+    def crash(self, name: str) -> None:
+        self.run("gleaner", "pool", "crash", name)
 
     def submit(self, description: str) -> str:
         """Returns the id of the first job."""
@@ -94,6 +103,31 @@ class Pool:
             except OSError:
                 pass
         return found
+
+    def memory_mib(self, *names: str) -> float:
+        """The proportional set size of the daemons with those names, or of all."""
+        pids = [pid for pid, words in self.daemons().items() if not names or set(names) & set(words)]
+        lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
+        return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+    def await_rest(self) -> None:
+        """Waits until the daemons together use less than a twentieth of a core."""
+        pause = 0.3
+        clocks = [(~pid << 3) | 2 for pid in self.daemons()]  # As clock_getcpuclockid() makes them.
+
+        def used() -> float:
+            total = 0.0
+            for clock in clocks:
+                with suppress(OSError):
+                    total += time.clock_gettime(clock)
+            return total
+
+        def at_rest() -> bool:
+            before = used()
+            time.sleep(pause)
+            return used() - before < pause / 20
+
+        wait_until("the pool is at rest", at_rest)
 
 
 @contextmanager
