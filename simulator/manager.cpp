@@ -47,7 +47,7 @@ void Manager::publish(LinkId link, wire::PublishedAds& ads) {
         site_.failure = applied.error();
         return;
       }
-      for (Subscriber& subscriber : subscribers_) subscriber.subscription.note(change);
+      for (Subscriber& subscriber : subscribers_) subscriber.subscription.note(change, store_);
     }
     send_changes();
   }
