@@ -75,11 +75,17 @@ Engine::Engine(const Dag& dag, const Limits& limits, std::vector<Progress> saved
     if (state == NodeState::done) release_children(vertex);
   }
   for (NodeId id = 0; id < dag.nodes.size(); ++id) resume(id);
+  // Last, since it may begin other nodes or stop the DAG.
+  for (NodeId id = 0; id < dag.nodes.size(); ++id) pass_over_lost_script(id);
   consider_final_node();
 }
 
 void Engine::resume(NodeId id) {
   Progress& progress = progress_[id];
+  // The DAG's file may have given it another parent since the progress was saved.
+  if (parents_left_[id] > 0 && (progress.state == NodeState::ready || progress.state == NodeState::pre)) {
+    set_state(id, NodeState::waiting);
+  }
   switch (progress.state) {
     case NodeState::waiting:
       if (parents_left_[id] == 0 && id != dag_.final_node && may_run(id)) begin_try(id);
@@ -88,7 +94,8 @@ void Engine::resume(NodeId id) {
       return line_up(ready_, id);
     case NodeState::pre:
     case NodeState::post:
-      return await_script(id, phase_of(progress.state));
+      if (dag_.nodes[id].script(phase_of(progress.state))) await_script(id, phase_of(progress.state));
+      return;
     case NodeState::queued:
       progress.result = 0;  // The log will tell again.
       progress.details.clear();
@@ -101,6 +108,13 @@ void Engine::resume(NodeId id) {
     default:
       return;
   }
+}
+
+// The DAG's file may have lost the line since the progress was saved.
+void Engine::pass_over_lost_script(NodeId id) {
+  const NodeState state = progress_[id].state;
+  if (state == NodeState::pre && !dag_.nodes[id].pre) make_ready(id);
+  if (state == NodeState::post && !dag_.nodes[id].post) conclude(id, progress_[id].result);
 }
 
 void Engine::set_state(NodeId id, NodeState state) {
@@ -132,9 +146,7 @@ void Engine::make_ready(NodeId id) {
 
 void Engine::await_script(NodeId id, Phase phase) {
   set_state(id, phase == Phase::pre ? NodeState::pre : NodeState::post);
-  if (dag_.nodes[id].script(phase)) return line_up(scripts_due_[index_of(phase)], id);
-  // The DAG's file has lost the line since the progress was saved.
-  phase == Phase::pre ? make_ready(id) : conclude(id, progress_[id].result);
+  line_up(scripts_due_[index_of(phase)], id);
 }
 
 std::optional<ScriptRun> Engine::next_script(Time now) {
@@ -146,7 +158,7 @@ std::optional<ScriptRun> Engine::next_script(Time now) {
     Line& line = scripts_due_[index_of(phase)];
     std::int64_t& running = scripts_running_[index_of(phase)];
     if (line.empty() || !has_room(running, phase == Phase::pre ? limits_.pre : limits_.post)) continue;
-    if (phase == Phase::pre && is_halted()) continue;
+    if (running >= kMostScripts || (phase == Phase::pre && is_halted())) continue;
     ++running;
     ScriptRun run{std::get<NodeId>(line.extract(line.begin()).value()), phase};
     const Node& node = dag_.nodes[run.node];
@@ -198,7 +210,7 @@ void Engine::pre_script_ended(NodeId id, int result) {
   const Node& node = dag_.nodes[id];
   progress_[id].pre_result = result;
   if (result == node.pre_skip) return finish(id, true);
-  if (result == 0) return make_ready(id);
+  if (result == 0) return node.abort_on == 0 ? abort_by(id) : make_ready(id);
   if (result == node.abort_on || !node.post || !limits_.always_run_post) return conclude(id, result);
   progress_[id].result = kPreScriptFailed;
   await_script(id, Phase::post);
@@ -340,10 +352,7 @@ void Engine::conclude(NodeId id, int result) {
   const Node& node = dag_.nodes[id];
   Progress& progress = progress_[id];
   if (result == node.abort_on) {
-    note(fmt::format("Aborting DAG because we got the ABORT-DAG-ON value, {}, from node {}", result, node.name));
-    standing_.abort_status = node.abort_status;
-    set_state(id, NodeState::waiting);  // So that stopping passes it by.
-    stop(DagStatus::aborted);
+    abort_by(id);
   } else if (result != 0 && result != node.unless_exit && progress.retry < node.retries) {
     note(fmt::format("Retrying node {} (retry #{} of {})...", node.name, ++progress.retry, node.retries));
     return begin_try(id);
@@ -399,6 +408,15 @@ void Engine::doom_descendants(NodeId id) {
 }
 
 // The end.
+
+void Engine::abort_by(NodeId id) {
+  const Node& node = dag_.nodes[id];
+  note(fmt::format("Aborting DAG because we got the ABORT-DAG-ON value, {}, from node {}", node.abort_on.value_or(0),
+                   node.name));
+  standing_.abort_status = node.abort_status;
+  set_state(id, NodeState::waiting);  // So that stopping passes it by.
+  stop(DagStatus::aborted);
+}
 
 void Engine::remove() {
   final_stopped_ = final_node_has_begun();

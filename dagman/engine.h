@@ -19,6 +19,9 @@
 
 namespace gleaner::dagman {
 
+// Of each phase at once, whatever the limits say: each takes one of the process's 1,024 descriptors.
+inline constexpr std::int64_t kMostScripts = 400;
+
 // 0 is no limit.
 struct Limits {
   std::int64_t jobs = 0, idle = 0, pre = 0, post = 0;
@@ -98,6 +101,7 @@ class Engine {
   };
 
   void resume(NodeId id);
+  void pass_over_lost_script(NodeId id);
   void set_state(NodeId id, NodeState state);
   void line_up(Line& line, NodeId id);
   void await_script(NodeId id, Phase phase);
@@ -115,6 +119,7 @@ class Engine {
   void cut_short(NodeId id);
   std::vector<NodeId> release_children(Vertex vertex);
   void doom_descendants(NodeId id);
+  void abort_by(NodeId id);
   void stop(DagStatus why);
   bool may_run(NodeId id) const { return !standing_.stopped() || (id == dag_.final_node && !final_stopped_); }
   bool at_rest() const;

@@ -83,9 +83,13 @@ class JournalReader {
   Status take(Words words) {
     const std::string_view kind = words.next();
     if (kind == "node") {
-      const auto node = dag_.by_name.find(std::string(words.next()));
+      const std::string name(words.next());
       TRY_ASSIGN(Progress progress, read_progress(words));
-      if (node != dag_.by_name.end()) entry_.emplace_back(node->second, std::move(progress));
+      if (const auto node = dag_.by_name.find(name); node != dag_.by_name.end()) {
+        entry_.emplace_back(node->second, std::move(progress));
+      } else if (!progress.clusters.empty() || progress.state == NodeState::done) {
+        saved.lost_node = name;
+      }
     } else if (kind == "dag") {
       TRY_ASSIGN(saved.summary, read_summary(words));
       for (auto& [id, progress] : std::exchange(entry_, {})) saved.nodes[id] = std::move(progress);

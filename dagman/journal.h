@@ -41,6 +41,7 @@ struct SavedRun {
   JournalHeader header;
   JournalSummary summary;
   std::vector<Progress> nodes;  // One for each of the DAG's. Other names are passed over.
+  std::string lost_node;        // One of those others that had been submitted or was done, if there is any.
 };
 
 // Nothing if there is no such file.

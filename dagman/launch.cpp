@@ -1,14 +1,15 @@
 #include "dagman/launch.h"
 
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "config/lines.h"
+#include "dagman/file_check.h"
 #include "dagman/journal.h"
 #include "dagman/rescue.h"
 #include "dagman/words.h"
@@ -17,86 +18,8 @@
 namespace gleaner::dagman {
 namespace {
 
-constexpr std::size_t kMostFileWarnings = 10;
 constexpr std::string_view kUsualEnvironment =
     "CONDOR_CONFIG,_CONDOR_*,PATH,PYTHONPATH,PERL*,PEGASUS_*,TZ,HOME,USER,LANG,LC_ALL,XDG_RUNTIME_DIR";
-
-class FileChecker {
- public:
-  explicit FileChecker(Dag& dag) : dag_(dag) {}
-
-  Status check_all() {
-    const std::vector<bool> after_script = descendants_of_scripts();
-    for (NodeId id = 0; id < dag_.nodes.size(); ++id) {
-      const Node& node = dag_.nodes[id];
-      if (node.done) continue;
-      if (node.pre) TRY(check(node, node.pre->origin, node.pre->words.at(0), Kind::script, after_script[id]));
-      const bool scripted = after_script[id] || node.pre;
-      if (node.is_subdag && !node.noop) {
-        TRY(check(node, node.origin, node.file, Kind::dag, scripted || !dag_.graph.parents(id).empty()));
-      } else if (!node.noop && !node.description) {
-        TRY(check(node, node.origin, node.file, Kind::description, scripted));
-      }
-      if (node.post) TRY(check(node, node.post->origin, node.post->words.at(0), Kind::script, scripted));
-    }
-    return {};
-  }
-
- private:
-  enum class Kind : std::uint8_t { description, script, dag };
-
-  std::vector<bool> descendants_of_scripts() const {
-    std::vector<bool> reached(dag_.graph.size());
-    std::vector<Vertex> open;
-    for (NodeId id = 0; id < dag_.nodes.size(); ++id) {
-      const Node& node = dag_.nodes[id];
-      if ((node.pre || node.post) && !node.done && id != dag_.final_node) open.push_back(id);
-    }
-    if (dag_.final_node) reached[*dag_.final_node] = !open.empty();
-    while (!open.empty()) {
-      const Vertex parent = open.back();
-      open.pop_back();
-      for (const Vertex child : dag_.graph.children(parent)) {
-        if (!reached[child]) open.push_back(child);
-        reached[child] = true;
-      }
-    }
-    return reached;
-  }
-
-  static Status examine(const Node& node, const std::string& path, Kind kind) {
-    const bool script = kind == Kind::script;
-    if (::access(path.c_str(), script ? X_OK : R_OK) != 0) {
-      Diagnostic problem =
-          system_error(fmt::format("{} {} for node {}", script ? "run" : "read", printable(path), node.name));
-      problem.remedy = problem.code == EACCES && script
-                           ? "make it executable"
-                           : "check its name and its folder; if a job is to write it, put an empty file there first";
-      return problem;
-    }
-    if (kind != Kind::dag) return {};
-    const auto read = [&node](const std::string& file) { return config::read_text_file(under(node.dir, file)); };
-    TRY(parse_dag({{node.file}}, read));
-    return {};
-  }
-
-  Status check(const Node& node, Origin origin, const std::string& file, Kind kind, bool may_be_made) {
-    const auto [known, is_new] = verdicts_[static_cast<std::size_t>(kind)].try_emplace(under(node.dir, file));
-    if (is_new) known->second = examine(node, known->first, kind);
-    if (known->second) return {};
-    if (!may_be_made) return dag_.place(origin).locate(known->second.error());
-    if (is_new && warnings_++ < kMostFileWarnings) {
-      Diagnostic warning = dag_.place(origin).locate(known->second.error());
-      warning.remedy = fmt::format("node {} will fail, unless a script or an earlier node makes that file", node.name);
-      dag_.warnings.push_back(std::move(warning));
-    }
-    return {};
-  }
-
-  Dag& dag_;
-  std::array<std::unordered_map<std::string, Status>, 3> verdicts_;
-  std::size_t warnings_ = 0;
-};
 
 // A DAG that was removed while it was held, or whose pool is gone, wrote no rescue file.
 Status adopt_unfinished_run(const Options& options, FreshRun& run) {
@@ -108,6 +31,12 @@ Status adopt_unfinished_run(const Options& options, FreshRun& run) {
     if (saved->nodes[id].state == NodeState::done && id != run.dag.final_node) run.dag.nodes[id].done = true;
   }
   return {};
+}
+
+// By any path, in any pool, and as a sub-DAG of itself too.
+bool is_running(const Options& options) {
+  const Result<Fd> lock = open_file(options.file(kLockSuffix), O_RDONLY);
+  return lock && ::flock(lock->get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 // So that it stays as it is in a submit description.
@@ -163,7 +92,7 @@ Result<FreshRun> load_fresh_run(const Options& options) {
     }
     if (options.auto_rescue && options.rescue_from == 0) TRY(adopt_unfinished_run(options, run));
   }
-  TRY(FileChecker(run.dag).check_all());
+  TRY(check_files(run.dag, options));
   return run;
 }
 
@@ -172,6 +101,10 @@ Result<std::string> prepare(const Launch& launch, const FreshRun& run) {
   for (const std::string& file : options.sources.files) {
     if (printable(file) != file)
       return Diagnostic{in_quotes(file) + " has a control character in its name", "rename it"};
+  }
+  if (is_running(options)) {
+    return Diagnostic{in_quotes(options.file("")) + " is already running, and two runs can't share its files",
+                      "wait for that run to end, or use a copy of the file"};
   }
   for (const std::string_view suffix : {kSubmitSuffix, kOwnLogSuffix}) {
     if (options.force || launch.update_submit || !run.resumed_from.empty() || !path_exists(options.file(suffix)))

@@ -11,8 +11,7 @@ struct FreshRun {
   std::int64_t next_rescue = 1;
 };
 
-// Changes nothing on disk. A missing file is refused, unless a script runs before it is needed, or it is a sub-DAG that
-// follows other nodes: then it is a warning.
+// Changes nothing on disk.
 Result<FreshRun> load_fresh_run(const Options& options);
 
 // What only condor_submit_dag is told.

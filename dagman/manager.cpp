@@ -110,7 +110,8 @@ Status Manager::step() {
   if (schedd_is_ready() && unconfirmed_ == 0) TRY(remove_unwanted());
   if (schedd_is_ready() && unconfirmed_ == 0) TRY(submit_some());
   // What led to a script is recorded before it starts, so that a crash repeats no more than the script itself.
-  TRY(record(false));
+  // Only the journal knows that one has ended, so that is synced.
+  TRY(record(script_end_unsynced_));
   start_scripts();
   TRY(record(false));
   if (engine_.outcome()) return {};
@@ -133,6 +134,7 @@ void Manager::wait() {
   if (signal == SIGUSR1) hear_of_removal();
   if (signal != SIGCHLD) return;
   for (const auto& [id, result] : scripts_.reap()) {
+    script_end_unsynced_ = true;
     // One of them may have aborted the DAG.
     const NodeState state = engine_.progress(id).state;
     if (state == NodeState::pre || state == NodeState::post) engine_.script_ended(id, result, BootClock::now());
@@ -214,6 +216,13 @@ Status Manager::reconcile() {
   const auto queued = schedd_.in_queue(engine_.live_clusters());
   if (!answered(queued)) return {};
   TRY(read_events());
+  // A schedd whose disk is full still answers queries, but a job that has just ended is then in neither the queue nor
+  // the history, and its refusals are no node's fault. It accepts a change only once all that it has said is stored.
+  if (engine_.count(NodeState::queued) > 0) publish();
+  if (!schedd_is_ready()) {
+    refusal_.reset();
+    return {};
+  }
   std::set<std::int32_t> present;
   for (const classad::ClassAd& job : *queued) {
     if (id_in(job).cluster >= unconfirmed_) unconfirmed_ = 0;
@@ -259,7 +268,9 @@ Status Manager::record(bool durably) {
     state_files_.changed();
   }
   TRY(journal_->append(effects.changed, engine_.all_progress(), summary()));
-  return durably ? journal_->sync() : Status();
+  if (!durably) return {};
+  script_end_unsynced_ = false;
+  return journal_->sync();
 }
 
 void Manager::start_scripts() {
@@ -275,11 +286,14 @@ void Manager::start_scripts() {
 
 template <class T>
 bool Manager::answered(const Result<T>& answer) {
-  if (answer) return true;
+  if (!answer) wait_for("the schedd", answer.error());
+  return static_cast<bool>(answer);
+}
+
+void Manager::wait_for(std::string_view what, const Diagnostic& problem) {
   retry_pause_ = std::clamp<Duration>(2 * retry_pause_, 100ms, kLongestRetryPause);
   retry_at_ = BootClock::now() + retry_pause_;
-  logbook_.write("Waiting for the schedd: " + answer.error().cause);
-  return false;
+  logbook_.write(fmt::format("Waiting for {}: {}", what, problem.cause));
 }
 
 Status Manager::remove_unwanted() {
@@ -321,6 +335,11 @@ Status Manager::submit_some() {
         batch.push_back(std::move(cluster));
       }
       engine_.queued(*id, std::move(clusters));
+    } else if (made.error().code == ENOSPC || made.error().code == EDQUOT) {
+      // Or every node that is ready would use up its retries in an instant.
+      engine_.postpone(*id);
+      wait_for("room on the disk", made.error());
+      break;
     } else {
       engine_.submit_failed(*id, one_line(made.error()));
     }

@@ -62,6 +62,7 @@ class Manager {
   bool schedd_is_ready() const { return !retry_at_; }
   template <class T>
   bool answered(const Result<T>& answer);
+  void wait_for(std::string_view what, const Diagnostic& problem);
 
   void learn(const classad::ClassAd& job);
   void withdraw_unconfirmed();
@@ -81,6 +82,7 @@ class Manager {
   std::optional<int> exit_status_;
   std::vector<std::int32_t> unwanted_;
   bool busy_ = false;  // There may be more to do without any event.
+  bool script_end_unsynced_ = false;
 
   // When the schedd has refused a commit, its nodes go one by one, to find the one at fault.
   std::optional<Diagnostic> refusal_;

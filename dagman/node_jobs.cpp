@@ -136,12 +136,13 @@ Status JobMaker::read_description(const Node& node, bool first_try) {
     submission_.text = node.description->text;
     if (!has_queue_statement(submission_.text)) submission_.queue = "";
   } else if (node.is_subdag) {
-    const Launch launch{.options = {.sources = {{node.file}},
+    const Launch launch{.options = {.sources = {{node.file}, options_.sources.use_dag_dir},
                                     .always_run_post = options_.always_run_post,
                                     .priority = options_.priority + node.priority,
                                     .force = options_.force && first_try,
                                     .auto_rescue = options_.auto_rescue,
-                                    .suppress_notification = options_.suppress_notification},
+                                    .suppress_notification = options_.suppress_notification,
+                                    .allow_missing = options_.allow_missing},
                         .update_submit = true,
                         .import_env = true};
     TRY_ASSIGN(const FreshRun run, load_fresh_run(launch.options));

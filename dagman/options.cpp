@@ -24,6 +24,7 @@ std::vector<std::string> Options::to_arguments() const {
   if (sources.use_dag_dir) words.emplace_back("-UseDagDir");
   if (force) words.emplace_back("-Force");
   if (suppress_notification) words.emplace_back("-suppress_notification");
+  if (allow_missing) words.emplace_back("-allow_missing");
   return words;
 }
 

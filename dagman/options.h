@@ -21,6 +21,7 @@ struct Options {
   bool auto_rescue = true;
   std::int64_t rescue_from = 0;
   bool suppress_notification = false;
+  bool allow_missing = false;  // A file that is not there yet is only a warning.
   std::string config_file, outfile_dir;
 
   std::vector<std::string> to_arguments() const;
@@ -34,6 +35,7 @@ inline constexpr std::string_view kOwnLogSuffix = ".dagman.log";
 inline constexpr std::string_view kNodesLogSuffix = ".nodes.log";
 inline constexpr std::string_view kHaltSuffix = ".halt";
 inline constexpr std::string_view kJournalSuffix = ".journal";
+inline constexpr std::string_view kLockSuffix = ".lock";
 
 // The DAGs' files that to_arguments() named.
 Sources sources_in(const std::vector<std::string>& arguments);

@@ -161,8 +161,12 @@ class Parser {
 
   // These do not change which jobs run.
   static bool is_left_out(std::string_view keyword, Words words) {
-    return iequals(keyword, "JOBSTATE_LOG") || iequals(keyword, "SAVE_POINT_FILE") ||
-           (iequals(keyword, "SCRIPT") && words.accept("HOLD"));
+    if (!iequals(keyword, "SCRIPT")) return iequals(keyword, "JOBSTATE_LOG") || iequals(keyword, "SAVE_POINT_FILE");
+    while (words.accept("DEFER") || words.accept("DEBUG")) {
+      words.next();  // Each has two values.
+      words.next();
+    }
+    return words.accept("HOLD");
   }
 
   static Diagnostic unknown_keyword(std::string_view keyword) {
@@ -402,6 +406,10 @@ class Parser {
     std::vector<Vertex> side;
     while (!(parents ? line.words.accept("CHILD") : line.words.empty())) {
       TRY_ASSIGN(const std::string_view name, line.words.word("CHILD"));
+      if (edges_.size() + side.size() >= kMaxEdges) {
+        return Diagnostic{fmt::format("a DAG may have at most {} dependencies", kMaxEdges),
+                          "run parts of it with SUBDAG EXTERNAL"};
+      }
       if (const auto found = line.scope.splices.find(name); found != line.scope.splices.end()) {
         const std::vector<Vertex>& ends = ends_of(found->second, parents, line.origin);
         side.insert(side.end(), ends.begin(), ends.end());

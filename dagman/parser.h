@@ -13,6 +13,7 @@ namespace gleaner::dagman {
 
 // With all that is included and spliced.
 inline constexpr std::size_t kMaxNodes = 2'000'000;
+inline constexpr std::size_t kMaxEdges = 50'000'000;
 inline constexpr std::size_t kMaxDagFiles = 200'000;
 inline constexpr std::size_t kMaxDagBytes = std::size_t{512} << 20;
 inline constexpr std::size_t kMaxDagNesting = 50;

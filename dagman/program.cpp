@@ -13,6 +13,7 @@
 #include "config/lines.h"
 #include "dagman/launch.h"
 #include "dagman/manager.h"
+#include "dagman/words.h"
 #include "wire/convert.h"
 
 namespace gleaner::dagman {
@@ -60,7 +61,24 @@ Status load_again(Run& run, Logbook& logbook) {
   TRY_ASSIGN(run.dag, parse_dag(run.options.sources, config::read_text_file));
   TRY_ASSIGN(std::optional<SavedRun> saved, read_journal(run.options.file(kJournalSuffix), run.dag));
   if (!saved) return Diagnostic{"the journal has gone", "put it back"};
+  // To go on would forget its jobs and its result, and submit it again if it was only renamed.
+  if (!saved->lost_node.empty()) {
+    return Diagnostic{fmt::format("{} no longer has the node {}, which has been submitted or is done",
+                                  run.options.file(""), in_quotes(saved->lost_node)),
+                      "put that node back"};
+  }
   run.saved = std::move(*saved);
+  return {};
+}
+
+// Sub-DAGs that took every place on the submit host would wait for ever for those of their nodes that need one too.
+Status throttle_subdags(Dag& dag, const config::Config& config) {
+  TRY_ASSIGN(const std::int64_t places, config.integer("MAX_LOCAL_JOBS_RUNNING"));
+  const auto category = static_cast<std::uint32_t>(dag.category_limits.size());
+  dag.category_limits.push_back(std::max<std::int64_t>(places / 2, 1));
+  for (Node& node : dag.nodes) {
+    if (node.is_subdag && dag.category_limits[node.category] == 0) node.category = category;
+  }
   return {};
 }
 
@@ -70,7 +88,7 @@ Status load_settings(Run& run, Logbook& logbook) {
   for (const auto& [name, limit] : kLimitAttributes) {
     if (const auto edited = run.own_job.get_int(name)) run.settings.limits.*limit = std::max<std::int64_t>(*edited, 0);
   }
-  return {};
+  return throttle_subdags(run.dag, run.config);
 }
 
 // A failure is one from which this job can go on later.
@@ -119,7 +137,7 @@ Result<int> manage_dag(const Options& options, const config::Config& config) {
       fmt::format("condor_scheduniv_exec.{}.0 (condor_DAGMAN) pid {}", run.saved.header.cluster, ::getpid());
   logbook.write(fmt::format("**** {} STARTING UP", title));
 
-  const std::string lock_path = join_path(run.folder, options.file(".lock"));
+  const std::string lock_path = join_path(run.folder, options.file(kLockSuffix));
   const Result<Fd> lock = take_lock(lock_path, run.saved.header);
   const Result<int> status = lock ? run_locked(run, logbook) : lock.error();
   if (!status) hold_own_job(run, status.error(), logbook);

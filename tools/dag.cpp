@@ -22,6 +22,7 @@ Result<dagman::Options> dag_options(const Arguments& arguments, std::vector<std:
                           .force = arguments.has("force"),
                           .auto_rescue = arguments.value("autorescue") != "0",
                           .suppress_notification = arguments.has("suppress_notification"),
+                          .allow_missing = arguments.has("allow_missing"),
                           .config_file = arguments.value("config").value_or(""),
                           .outfile_dir = arguments.value("outfile_dir").value_or("")};
   TRY_ASSIGN(options.max_jobs, arguments.number("maxjobs"));
@@ -147,6 +148,7 @@ constexpr Option kDagOptions[] = {
     {"f|orce", "", "Start over, and add .old to the names of the rescue files."},
     {"dores|cuefrom", "NUMBER", "Go on from this rescue file, in place of the newest."},
     {"au|torescue", "0|1", "With 0, pay no heed to rescue files."},
+    {"allow_m|issing", "", "Only warn of a missing description or script, as a job may write it in time."},
     {"pr|iority", "NUMBER", "Add this to the priority of every node's jobs."},
     {"alw|aysrunpost", "", "Run a node's POST script even if its PRE script fails."},
     {"donta|lwaysrunpost", "", "Do not."},

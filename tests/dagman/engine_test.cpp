@@ -42,6 +42,10 @@ class Driven {
     const Standing standing = engine->standing();
     engine.emplace(dag, Limits(), std::move(saved), standing);
   }
+  void restart_with(const std::string& text) {
+    dag = must(parse_text(text));
+    restart();
+  }
   const Progress& of(const std::string& node) const { return engine->progress(dag.by_name.at(node)); }
 
   Dag dag;
@@ -180,6 +184,14 @@ TEST(DagEngine, AnAbortThatReturnsZeroIsASuccess) {
   EXPECT_EQ(run.engine->standing().shown(), DagStatus::ok);
 }
 
+TEST(DagEngine, APreScriptThatSucceedsCanAbortToo) {
+  Driven run(jobs("A") + "SCRIPT PRE A pre\nABORT-DAG-ON A 0 RETURN 1");
+  run.starts();
+  EXPECT_EQ(run.script_ends("A"), "");
+  EXPECT_EQ(run.engine->outcome(), 1);
+  EXPECT_EQ(run.of("A").state, NodeState::waiting);
+}
+
 TEST(DagEngine, WhileHaltedOnlyPostScriptsStartAndThenItStops) {
   Driven run(jobs("ABCD") +
              "PARENT A CHILD C\nPARENT B CHILD D\nSCRIPT POST B post\nSCRIPT PRE D pre\n"
@@ -206,6 +218,32 @@ TEST(DagEngine, WithdrawnNodesAreSubmittedAgainAndNoOthers) {
   EXPECT_THAT(run.engine->withdraw_from(2), ElementsAre(1, 2));
   EXPECT_EQ(run.engine->count(JobState::idle), 1);
   EXPECT_EQ(run.starts(), "B C");
+}
+
+TEST(DagEngine, WhenAScriptsLineIsDeletedWhatFollowsItStartsOnce) {
+  const std::string text = jobs("ABCD") + "PARENT A CHILD B C\nSCRIPT PRE C pre\n";
+  Driven run(text + "SCRIPT POST A post\nSCRIPT PRE D gone");
+  EXPECT_EQ(run.starts(), "A gone");
+  EXPECT_EQ(run.job_ends("A"), "post");
+  run.restart_with(text);
+  EXPECT_EQ(run.starts(), "B D pre");
+}
+
+TEST(DagEngine, ANodeThatIsGivenAParentBeforeItIsSubmittedWaitsForIt) {
+  const std::string text = jobs("ABC") + "SCRIPT PRE C pre\n";
+  Driven run(text, {.jobs = 1});
+  EXPECT_EQ(run.starts(), "A pre");
+  run.restart_with(text + "PARENT A CHILD B C");
+  EXPECT_EQ(run.starts(), "");
+  EXPECT_EQ(run.job_ends("A"), "B pre");
+}
+
+TEST(DagEngine, EvenWithNoLimitScriptsLeaveItSomeDescriptors) {
+  std::string text = "SCRIPT PRE ALL_NODES pre\n";
+  for (int i = 0; i < 1100; ++i) text += fmt::format("JOB n{} x\n", i);
+  Driven run(text);
+  EXPECT_EQ(std::ssize(split(run.starts())), kMostScripts);
+  EXPECT_EQ(run.script_ends("n0"), "n0 pre");
 }
 
 TEST(DagEngine, ADeepChainNeedsNoStack) {
@@ -250,6 +288,7 @@ TEST(DagJournal, VersionOneOpensAndDamageOrANewerOneIsRefused) {
   EXPECT_EQ(saved.nodes.at(0), (Progress{.state = NodeState::queued, .retry = 1, .clusters = {{8, 2}}}));
   EXPECT_EQ(saved.summary, (JournalSummary{{DagStatus::node_failed}, 8}));
   EXPECT_EQ(saved.header.next_rescue, 2);
+  EXPECT_EQ(saved.lost_node, "gone");
   EXPECT_THAT(read("gleaner-dag-journal 2\n" + body).error().cause, HasSubstr("newer"));
   EXPECT_EQ(read("gleaner-dag-journal 1\nnode A lost\n" + body).error().line, 2);
 }

@@ -120,8 +120,8 @@ TEST(DagParser, MistakesNameTheirLine) {
 }
 
 TEST(DagParser, NamesWhatItIgnores) {
-  const Dag dag = must(parse_text(jobs("A") + "JOBSTATE_LOG j\nSCRIPT HOLD A x"));
-  ASSERT_EQ(dag.warnings.size(), 2U);
+  const Dag dag = must(parse_text(jobs("A") + "JOBSTATE_LOG j\nSCRIPT HOLD A x\nSCRIPT DEFER 1 5 HOLD A x"));
+  ASSERT_EQ(dag.warnings.size(), 3U);
   EXPECT_THAT(one_line(dag.warnings[1]), HasSubstr("a.dag:3: Gleaner does not support SCRIPT HOLD"));
 }
 

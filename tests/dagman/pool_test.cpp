@@ -180,6 +180,65 @@ TEST_F(DagPool, AHaltFileEndsItWithARescueFileEvenIfTheFinalNodeSucceeds) {
   EXPECT_EQ(sorted_trace(), "A, B, F 0, F 6");
 }
 
+TEST_F(DagPool, AJobMayWriteALaterDescriptionAsTheRefusalSays) {
+  pool.write("copy.sub", "universe = local\nexecutable = /bin/cp\narguments = step.sub $(to)\nqueue\n");
+  pool.write("inner.dag", "JOB x copy.sub\nVARS x to=\"y.sub\"\nJOB y y.sub\nPARENT x CHILD y\n");
+  pool.write("a.dag",
+             "JOB A copy.sub\nVARS A to=\"B.sub\"\nJOB B B.sub\nPARENT A CHILD B\nSUBDAG EXTERNAL S inner.dag\n");
+  EXPECT_THAT(pool.run({"condor_submit_dag", "a.dag"}).err, HasSubstr("submit the DAG with -allow_missing"));
+  ASSERT_TRUE(pool.reaches(submit_dag({"-allow_missing", "a.dag"}), "ExitCode", "0"));
+  EXPECT_EQ(sorted_trace(), "B, y");
+}
+
+TEST_F(DagPool, ItHoldsItselfIfItsFileHasLostANodeThatWasSubmitted) {
+  const std::string text = "JOB A step.sub\nJOB B step.sub\nPARENT A CHILD B\n";
+  pool.write("a.dag", text);
+  pool.write("A.closed", "");
+  submit_dag({"a.dag"});
+  ASSERT_TRUE(pool.holds("trace", "A"));
+  pool.output({"condor_hold", "1"});
+  pool.write("a.dag", "JOB renamed step.sub\n");
+  pool.output({"condor_release", "1"});
+  ASSERT_TRUE(pool.holds("a.dag.dagman.log", "a.dag no longer has the node \"A\""));
+  pool.write("a.dag", text);
+  pool.output({"rm", "A.closed"});
+  pool.output({"condor_release", "1"});
+  ASSERT_TRUE(pool.reaches("1.0", "ExitCode", "0"));
+  EXPECT_EQ(sorted_trace(), "A, B");
+}
+
+TEST_F(DagPool, ASubDagThatIsAlreadyRunningFailsAndLeavesThatRunsFilesAlone) {
+  pool.write("a.dag", "SUBDAG EXTERNAL S a.dag\n");
+  ASSERT_TRUE(pool.reaches(submit_dag({"-force", "a.dag"}), "ExitCode", "1"));
+  EXPECT_THAT(pool.read("a.dag.dagman.out"), HasSubstr("\"a.dag\" is already running"));
+  EXPECT_THAT(pool.read("a.dag.journal"), HasSubstr("node S failed"));
+}
+
+TEST_F(DagPool, ANodeWaitsForRoomOnTheDisk) {
+  pool.write("inner.dag", "JOB x step.sub\n");
+  pool.write("a.dag", "SUBDAG EXTERNAL S inner.dag\n");
+  pool.output({"ln", "-s", "/dev/full", "inner.dag.condor.sub"});
+  submit_dag({"a.dag"});
+  ASSERT_TRUE(pool.holds("a.dag.dagman.out", "Waiting for room on the disk"));
+  pool.output({"rm", "inner.dag.condor.sub"});
+  ASSERT_TRUE(pool.reaches("1.0", "ExitCode", "0"));
+  EXPECT_EQ(sorted_trace(), "x");
+}
+
+class DagOnSmallHost : public DagPool {
+ protected:
+  DagOnSmallHost() : DagPool("MAX_LOCAL_JOBS_RUNNING = 3") {}
+};
+
+TEST_F(DagOnSmallHost, SubDagsLeaveRoomForTheirNodesAndTakeOnUseDagDir) {
+  for (const std::string name : {"x", "y"}) {
+    pool.write(name + "/inner.dag", "JOB " + name + " step.sub DIR ..\n");
+  }
+  pool.write("a.dag", "SUBDAG EXTERNAL X x/inner.dag\nSUBDAG EXTERNAL Y y/inner.dag\n");
+  ASSERT_TRUE(pool.reaches(submit_dag({"-usedagdir", "a.dag"}), "ExitCode", "0"));
+  EXPECT_EQ(sorted_trace(), "x, y");
+}
+
 class DagInSmallQueue : public DagPool {
  protected:
   DagInSmallQueue() : DagPool("MAX_JOBS_SUBMITTED = 3\nMAX_JOBS_PER_SUBMISSION = 4") {}
