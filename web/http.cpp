@@ -14,6 +14,8 @@ namespace http = boost::beast::http;
 
 namespace {
 
+constexpr std::string_view kShortestLastChunk = "0\r\n\r\n";
+
 Diagnostic body_too_large(std::size_t limit) {
   return refusal(Refusal::too_large, {"this request's body may have at most " + std::to_string(limit) + " bytes"});
 }
@@ -23,15 +25,23 @@ Diagnostic body_too_large(std::size_t limit) {
 struct RequestReader::Parser {
   http::request_parser<http::string_body> beast;
   std::optional<std::size_t> body_limit;
+  std::size_t head_bytes = 0;
 
   // False if it needs more bytes to get any further.
   Result<bool> advance(std::string_view& bytes) {
-    if (bytes.empty()) return false;
+    const bool in_head = !beast.is_header_done();
+    // Beast 1.81 fails an assertion if it is shown part of the shortest last chunk twice.
+    if (bytes.size() < (!in_head && beast.chunked() ? kShortestLastChunk.size() : 1)) return false;
+    // Its own limit forgets the headers of earlier calls and skips trailers, of which a long one makes it throw.
+    const std::size_t room = kMaxHeadBytes - (in_head ? head_bytes : 0);
+    const std::string_view offered = bytes.substr(0, room);
     boost::beast::error_code error;
-    bytes.remove_prefix(beast.put(boost::asio::const_buffer(bytes.data(), bytes.size()), error));
+    const std::size_t taken = beast.put(boost::asio::const_buffer(offered.data(), offered.size()), error);
+    bytes.remove_prefix(taken);
+    if (in_head) head_bytes += taken;
     if (!error) return true;
     if (error == http::error::body_limit) return body_too_large(body_limit.value_or(0));
-    if (error == http::error::header_limit || (error == http::error::need_more && bytes.size() > kMaxHeadBytes)) {
+    if (error == http::error::header_limit || (error == http::error::need_more && offered.size() == room)) {
       return refusal(Refusal::head_too_large,
                      {"a request's headers may have at most " + std::to_string(kMaxHeadBytes) + " bytes"});
     }

@@ -207,5 +207,45 @@ TEST(WebHttp, ARequestIsReadHoweverItIsCutUp) {
   EXPECT_EQ(std::tuple(head->method, head->target, head->header("a"), bytes), std::tuple("POST", "/x", "1,2", ""));
 }
 
+// "" if the pieces make a whole request, and else why not.
+std::string reading_of(const std::vector<std::string>& pieces) {
+  RequestReader reader;
+  std::string bytes;
+  bool has_head = false;
+  for (const std::string& piece : pieces) {
+    bytes += piece;
+    if (!has_head) {
+      const auto head = reader.read_head(bytes);
+      if (!head) return std::to_string(head.error().code);
+      has_head = head->has_value();
+    }
+    if (!has_head) continue;
+    const auto body = reader.read_body(bytes, 100);
+    if (!body) return std::to_string(body.error().code);
+    if (*body) return "";
+  }
+  return "unfinished";
+}
+
+TEST(WebHttp, TheLimitOnHeadersCountsAllOfTheirPieces) {
+  const auto head_of = [](std::size_t size) {
+    std::vector<std::string> pieces{"GET / HTTP/1.1\r\nA"};
+    const std::string field = ": " + std::string(95, 'x') + "\r\nA";
+    for (size -= pieces[0].size(); size > 2 * field.size(); size -= field.size()) pieces.push_back(field);
+    pieces.push_back(": " + std::string(size - 6, 'x') + "\r\n\r\n");
+    return pieces;
+  };
+  EXPECT_EQ(reading_of(head_of(kMaxHeadBytes)), "");
+  EXPECT_EQ(reading_of(head_of(kMaxHeadBytes + 1)), "431");
+  EXPECT_EQ(reading_of(head_of(10 * kMaxHeadBytes)), "431");
+}
+
+TEST(WebHttp, TheLastChunkMayComeInPiecesAndItsTrailersHaveALimit) {
+  const std::string head = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
+  EXPECT_EQ(reading_of({head, "0\r\n", "", "\r", "\n"}), "");
+  EXPECT_EQ(reading_of({head, "0\r\nA: b\r\n\r\n"}), "");
+  EXPECT_EQ(reading_of({head, "0\r\nA: " + std::string(70'000, 'x') + "\r\n\r\n"}), "431");
+}
+
 }  // namespace
 }  // namespace gleaner::web
