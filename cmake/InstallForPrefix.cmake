@@ -27,7 +27,7 @@ foreach(name ${names})
 endforeach()
 
 string(REPLACE "%" "%%" PROGRAMS "${programs}")
-foreach(unit gleaner.service gleaner-jobs.service)
+foreach(unit gleaner.service gleaner-jobs.service gleaner-web.service)
   configure_file("${packaging}/${unit}.in" "$ENV{DESTDIR}${prefix}/lib/systemd/system/${unit}" @ONLY
                  NO_SOURCE_PERMISSIONS)
   list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${prefix}/lib/systemd/system/${unit}")
