@@ -38,7 +38,7 @@ void Connection::begin(const Response& response, std::optional<std::uint64_t> le
   if (!keep_alive_) headers["Connection"] = "close";
   if (length && response.status != kNoContent) headers["Content-Length"] = std::to_string(*length);
   output_ += response_head(response.status, headers);
-  unanswered_bytes_ = length;
+  unanswered_bytes_ = wants_head_only_ ? 0 : length;
   send({});
 }
 
@@ -69,7 +69,7 @@ void Connection::await(wire::Stream::Wait wait) {
 void Connection::await_request() {
   stage_ = Stage::head;
   reader_.emplace();
-  keep_alive_ = false;
+  keep_alive_ = wants_head_only_ = false;
   turn_.request();
 }
 
@@ -103,7 +103,7 @@ Status Connection::advance() {
   if (const Status taken = take_request(); !taken) {
     stage_ = Stage::answering;
     deadline_.cancel();
-    respond(problem_response(taken.error()));
+    respond(handlers_.refusal(request_, taken.error()));
   }
   return {};
 }
@@ -126,6 +126,7 @@ Status Connection::take_request() {
     TRY_ASSIGN(std::optional<Request> head, reader_->read_head(input_));
     if (!head) return {};
     request_ = std::move(*head);
+    wants_head_only_ = request_.method == "HEAD";
     TRY_ASSIGN(body_limit_, handlers_.admit(request_));
     stage_ = Stage::body;
     body_deadline_ = BootClock::now() + patience_;

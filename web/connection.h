@@ -27,11 +27,14 @@ class Connection {
     // Sees a request before its body is read, and says how long that may be.
     std::function<Result<std::size_t>(const Request&)> admit;
     std::function<void(Request)> serve;
+    // The request is empty if not even its head could be read.
+    std::function<Response(const Request&, const Diagnostic&)> refusal;
     wire::Callback closed;  // It may destroy the connection.
   };
   // A client has `patience` to send each request's head, and for any progress in reading an answer.
   Connection(wire::Loop& loop, wire::StreamPtr stream, Duration patience, Handlers handlers);
 
+  // Of the answer to a HEAD, only the headers are sent.
   void respond(const Response& response);
   // Or begin() and then send(). With no length, the answer lasts until close().
   void begin(const Response& response, std::optional<std::uint64_t> length);
@@ -69,7 +72,7 @@ class Connection {
   Request request_;
   std::size_t body_limit_ = 0;
   Time body_deadline_;
-  bool keep_alive_ = false;
+  bool keep_alive_ = false, wants_head_only_ = false;
   std::optional<std::uint64_t> unanswered_bytes_;
   std::unique_ptr<Answerer> answerer_;
 };

@@ -142,7 +142,8 @@ Status Errands::start(const Account& user, const Request& request, Connection& c
                                  .new_session = true}));
   const auto place = processes_.insert(processes_.end(), std::make_shared<Process>(loop_, user.uid, std::move(child)));
   (*place)->ended.when_readable([this, place] { processes_.erase(place); });
-  connection.keep(std::make_unique<Relay>(loop_, connection, std::move(answer.read), *place, request.method == "GET"));
+  const bool only_reads = request.method == "GET" || request.method == "HEAD";
+  connection.keep(std::make_unique<Relay>(loop_, connection, std::move(answer.read), *place, only_reads));
   return {};
 }
 

@@ -5,7 +5,7 @@ info:
   description: >
     The jobs of one submit host, and the machines of its pool. docs/api.md is the manual.
     Times are seconds since 1970. A field whose value is unknown or does not apply is null.
-    Text that is not UTF-8 has U+FFFD in place of its bad bytes.
+    Text that is not UTF-8 has U+FFFD in place of its bad bytes. Whatever takes GET also takes HEAD.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 security: [{token: []}]
 
@@ -264,8 +264,9 @@ components:
     Problem:
       description: >
         400 a bad request; 401 no valid token; 403 not this user's to do, or sent by another site; 404 no such thing;
-        409 not in the job's present state; 413 too large; 415 not JSON; 421 an unknown Host; 422 a refused submission;
-        429 too much at once; 503 a daemon is out of reach.
+        405 a method that the header Allow does not list; 409 not in the job's present state; 413 too large;
+        415 not JSON; 421 an unknown Host; 422 a refused submission; 429 too much at once; 431 too many bytes of headers;
+        503 a daemon is out of reach.
       content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Acted:
       description: At least one job is now as was asked

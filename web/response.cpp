@@ -51,6 +51,7 @@ Headers headers_of(const Response& response) {
   if (!response.type.empty()) headers["Content-Type"] = response.type;
   if (response.type == kBytesType) headers["Content-Disposition"] = "attachment";
   if (response.next_offset) headers["Gleaner-Next-Offset"] = std::to_string(*response.next_offset);
+  if (!response.allowed_methods.empty()) headers["Allow"] = response.allowed_methods;
   if (response.status == static_cast<int>(Refusal::unknown_caller)) headers["WWW-Authenticate"] = "Bearer";
   return headers;
 }

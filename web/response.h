@@ -20,6 +20,7 @@ struct Response {
   std::string type;
   std::string body;
   std::optional<std::int64_t> next_offset;  // Of part of a job's output.
+  std::string allowed_methods;              // With a refusal of the method.
   bool is_page = false;                     // One of the dashboard's own files. Nothing else may run or load anything.
 };
 

@@ -74,6 +74,19 @@ std::optional<Call> match_route(const Route& route, const std::vector<std::strin
   return parts.size() == pattern.size() ? std::optional(call) : std::nullopt;
 }
 
+// One for each method that the path takes.
+std::vector<Call> calls_to(const std::string& path) {
+  const std::vector<std::string> parts = split(path, "/");
+  std::vector<Call> calls;
+  for (const Route& route : kRoutes) {
+    if (std::optional<Call> call = match_route(route, parts)) calls.push_back(std::move(*call));
+  }
+  if (calls.empty() && (parts.empty() || parts.front() != "api")) calls.push_back({.path = join(parts, "/")});
+  return calls;
+}
+
+std::string_view method_of(const Call& call) { return call.route != nullptr ? call.route->method : "GET"; }
+
 Status read_query(std::string query, Call& call) {
   std::ranges::replace(query, '+', ' ');
   const std::vector<std::string> known = split(call.route->parameters);
@@ -119,23 +132,26 @@ Result<std::string> Call::choice(const std::string& name, const std::vector<std:
 Result<Call> parse_call(std::string_view method, std::string_view target) {
   const std::size_t mark = std::min(target.find('?'), target.size());
   TRY_ASSIGN(const std::string path, percent_decoded(target.substr(0, mark)));
-  const std::vector<std::string> parts = split(path, "/");
+  std::vector<Call> calls = calls_to(path);
+  if (calls.empty()) return refusal(Refusal::not_found, {"there is no route " + path, "GET /api/v1 lists them"});
+  const auto call = std::ranges::find(calls, method == "HEAD" ? "GET" : method, method_of);
+  if (call == calls.end()) {
+    return refusal(Refusal::wrong_method,
+                   {fmt::format("{} does not take {}", path, method), "it takes " + methods_for(target)});
+  }
+  if (call->route != nullptr) TRY(read_query(std::string(target.substr(std::min(mark + 1, target.size()))), *call));
+  return std::move(*call);
+}
+
+std::string methods_for(std::string_view target) {
+  const Result<std::string> path = percent_decoded(target.substr(0, target.find('?')));
+  if (!path) return "";
   std::vector<std::string> methods;
-  for (const Route& route : kRoutes) {
-    std::optional<Call> call = match_route(route, parts);
-    if (!call) continue;
-    methods.emplace_back(route.method);
-    if (route.method != method) continue;
-    TRY(read_query(std::string(target.substr(std::min(mark + 1, target.size()))), *call));
-    return std::move(*call);
+  for (const Call& call : calls_to(*path)) {
+    methods.emplace_back(method_of(call));
+    if (methods.back() == "GET") methods.emplace_back("HEAD");
   }
-  if (methods.empty() && (parts.empty() || parts.front() != "api")) {
-    if (method == "GET") return Call{.path = join(parts, "/")};
-    methods.emplace_back("GET");
-  }
-  if (methods.empty()) return refusal(Refusal::not_found, {"there is no route " + path, "GET /api/v1 lists them"});
-  return refusal(Refusal::wrong_method,
-                 {fmt::format("{} does not take {}", path, method), "use " + join(methods, " or ")});
+  return join(methods, ", ");
 }
 
 Result<JobRange> job_range_of(const Call& call) {

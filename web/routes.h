@@ -69,7 +69,10 @@ struct Call {
   Result<std::string> choice(const std::string& name, const std::vector<std::string>& words) const;
 };
 
+// HEAD counts as GET.
 Result<Call> parse_call(std::string_view method, std::string_view target);
+// Those that parse_call() takes with this target, as the header Allow lists them.
+std::string methods_for(std::string_view target);
 
 // The parameters that listings of jobs share.
 struct JobRange {

@@ -29,7 +29,15 @@ Response server_description() {
 Result<Account> account_of(const pb::WebToken& token) {
   Result<Account> account = find_account(token.user());
   if (account && account->uid == token.uid()) return account;
+  if (!account && account.error().code != 0) return account;  // A directory server's outage must sign nobody out.
   return refusal(Refusal::unknown_caller, {"the token's user is no longer on this machine"});
+}
+
+Response refusal_response(const Request& request, const Diagnostic& problem) {
+  Response response = problem_response(problem);
+  if (response.status == static_cast<int>(Refusal::wrong_method))
+    response.allowed_methods = methods_for(request.target);
+  return response;
 }
 
 }  // namespace
@@ -57,13 +65,14 @@ void Server::accept() {
   const auto client = clients_.emplace(clients_.end());
   const auto serve_or_refuse = [this, client](const Request& request) {
     if (const Status served = serve(*client, request); !served) {
-      client->connection->respond(problem_response(served.error()));
+      client->connection->respond(refusal_response(request, served.error()));
     }
   };
   client->connection.emplace(
       loop_, settings_.make_stream(std::move(*socket)), settings_.patience,
       Connection::Handlers{.admit = [this, client](const Request& request) { return admit(*client, request); },
                            .serve = serve_or_refuse,
+                           .refusal = refusal_response,
                            .closed = [this, client] { clients_.erase(client); }});
 }
 

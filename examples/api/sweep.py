@@ -2,7 +2,7 @@
 """Counts primes in three jobs through the REST API: submits with files, waits on events, and fetches the output.
 
     gleaner web &
-    GLEANER_TOKEN=$(gleaner web token -lifetime 1h) ./sweep.py http://127.0.0.1:8618
+    GLEANER_TOKEN=$(gleaner web token -lifetime 1h) ./sweep.py "$(gleaner web link | cut -d/ -f1-3)"
 """
 import json
 import os

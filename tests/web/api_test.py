@@ -134,6 +134,22 @@ class Api(OnAPool):
         self.assertEqual([(path.name, path.read_text()) for path in folder.iterdir()], [("precious", "mine")])
         self.assertEqual(self.pool.output("condor_q", "-af", "ClusterId"), "")
 
+    def test_a_refused_submission_spares_what_others_have_put_in_its_folders(self):
+        folder = self.pool.folder_for(self.me)
+        wrong = {"description": "include command : /bin/touch deep/theirs\nqueue", "directory": str(folder),
+                 "files": [{"name": "deep/down/input", "text": "x"}]}
+        self.assertEqual(self.api.call("POST", "jobs", wrong).status, 422)
+        self.assertEqual(sorted(folder.rglob("*")), [folder / "deep", folder / "deep/theirs"])
+
+    def test_a_submission_that_loses_the_schedd_may_be_tried_again(self):
+        crash = "include command : /bin/sh -c 'gleaner pool crash schedd >/dev/null'\n"
+        with Events(self.api) as events:
+            answer = self.api.call("POST", "jobs", {"description": f"executable = /bin/true\nqueue\n{crash}"
+                                                                   "executable = /bin/false\nqueue"})
+            events.until("ready", lambda ready: ready["schedd"])
+        self.assert_refused(answer, 503, "lost the schedd")
+        self.assertEqual(self.api.get("jobs")["total"], 0)
+
     def test_a_running_job_is_read_held_released_and_removed(self):
         cluster, _ = self.api.submit_script(UNTIL_REMOVED)
         job = f"{cluster}.0"

@@ -1,9 +1,11 @@
 """What the server refuses: other sites, bad input, slow and greedy clients, old tokens and unsafe settings."""
 import os
 import re
+import select
 import socket
 import ssl
 import unittest
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -122,6 +124,46 @@ class Guards(OnAPool):
             self.assertEqual(api.call("GET", f"jobs/{cluster}.0/{part}").status, status, part)
         self.assertEqual(api.call("GET", f"jobs/{cluster}.0/output").body, b"")
         self.assertEqual([file["name"] for file in api.get(f"jobs/{cluster}.0/files")["files"]], ["job.log"])
+
+    def test_what_a_job_names_is_not_opened_unless_it_is_a_plain_file(self):
+        api = self.serve().client()
+        folder = self.pool.folder_for(self.pool.user.pw_name)
+        cluster, _ = api.submit("output = pipe\nskip_filechecks = true\n" + HELD, directory=str(folder))
+        os.mkfifo(folder / "pipe")
+        reader = os.open(folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+        with open(folder / "pipe", "wb") as writer, select.epoll() as readers_leaving:
+            readers_leaving.register(writer, select.EPOLLET)
+            os.close(reader)
+            self.assertTrue(readers_leaving.poll(0))
+            self.assertEqual(api.call("GET", f"jobs/{cluster}.0/output").body, b"")
+            self.assertEqual(api.call("GET", f"jobs/{cluster}.0/files/pipe").status, 404)
+            self.assertFalse(readers_leaving.poll(0))
+
+    def test_head_is_get_without_the_body_and_a_wrong_method_is_told_the_right_ones(self):
+        server = self.serve()
+        api = server.client()
+        cluster, _ = api.submit(HELD, [{"name": "data", "text": "x" * 500_000}])
+        heads = [self.head(api, f"HEAD /api/v1/{path}") for path in (f"jobs/{cluster}.0/files/data", "jobs/9999.0")]
+        file, absent, session, body = self.reply_to(
+            server, b"".join(heads) + self.head(api, "GET /api/v1/session", "Connection: close")).split(b"\r\n\r\n")
+        self.assertEqual([file[:12], absent[:12], session[:12]], [b"HTTP/1.1 200", b"HTTP/1.1 404", b"HTTP/1.1 200"])
+        self.assertIn(b"Content-Length: 500000", file)
+        self.assertIn(b"expires", body)
+        for client, status in [(api, 200), (Client(0, "wrong"), 401)]:
+            self.assertRegex(self.reply_to(server, self.head(client, "HEAD /api/v1/events")),
+                             rb"\AHTTP/1.1 %d .*\n(.+\r\n)+\r\n\Z" % status)
+        for path, allowed in [("jobs", "GET, HEAD, POST"), ("jobs/1/remove", "POST"), ("/", "GET, HEAD")]:
+            answer = api.call("PUT", path)
+            self.assertEqual((answer.status, answer.headers["Allow"]), (405, allowed))
+
+    def test_a_server_that_cannot_have_the_usual_port_warns_of_it(self):
+        with suppress(OSError):
+            self.addCleanup(socket.create_server(("127.0.0.1", 8618)).close)
+        server = self.pool.start("gleaner", "web")
+        link = server.stdout.readline()
+        server.terminate()
+        self.assertIn("another program has port 8618", server.communicate()[1])
+        self.assertRegex(link, r"127.0.0.1:(?!8618/)\d+/#code=")
 
     def test_bad_input_is_named(self):
         api = self.serve().client()

@@ -37,7 +37,7 @@ struct PlainFile {
   Fd fd;
   std::int64_t size = 0;
 };
-// Refuses a folder, device or pipe, and never waits for one.
+// Refuses a folder, device or pipe, without opening it.
 Result<PlainFile> open_plain_file(const std::string& path);
 // A failure of the file system as the Refusal that fits it.
 Diagnostic file_refusal(const Diagnostic& problem);

@@ -17,13 +17,15 @@ namespace {
 constexpr std::int64_t kUsualOutputBytes = std::int64_t{64} << 10;
 constexpr std::int64_t kMaxOutputBytes = std::int64_t{1} << 20;
 constexpr std::size_t kMaxFilesListed = 10'000;
-constexpr int kNeverWaiting = O_RDONLY | O_NONBLOCK | O_NOCTTY;
 
-Result<PlainFile> as_plain_file(Result<Fd> opened) {
-  if (!opened) return file_refusal(opened.error());
+// `place` is from O_PATH. The job's owner chose it, and merely to open a device such as /dev/watchdog has effects.
+Result<PlainFile> as_plain_file(const Result<Fd>& place, const std::string& path) {
+  if (!place) return file_refusal(place.error());
   struct stat info{};
-  if (::fstat(opened->get(), &info) != 0) return system_error("look at the file");
-  if (!S_ISREG(info.st_mode)) return refusal(Refusal::not_found, {"that is not a plain file"});
+  if (::fstat(place->get(), &info) != 0) return system_error("look at " + path);
+  if (!S_ISREG(info.st_mode)) return refusal(Refusal::not_found, {path + " is not a plain file"});
+  Result<Fd> opened = open_file(fmt::format("/proc/self/fd/{}", place->get()), O_RDONLY | O_NONBLOCK);
+  if (!opened) return file_refusal(system_error("open " + path, opened.error().code));
   return PlainFile{std::move(*opened), info.st_size};
 }
 
@@ -85,10 +87,10 @@ Diagnostic file_refusal(const Diagnostic& problem) {
   }
 }
 
-Result<PlainFile> open_plain_file(const std::string& path) { return as_plain_file(open_file(path, kNeverWaiting)); }
+Result<PlainFile> open_plain_file(const std::string& path) { return as_plain_file(open_file(path, O_PATH), path); }
 
 Result<PlainFile> open_job_file(Errand& errand) {
-  return as_plain_file(open_in_job_folder(errand, errand.call.path, kNeverWaiting));
+  return as_plain_file(open_in_job_folder(errand, errand.call.path, O_PATH), errand.call.path);
 }
 
 Result<Response> get_output(Errand& errand) {

@@ -58,6 +58,8 @@ Result<Fd> open_port(const config::Config& config, const Arguments& arguments, w
   }
   Result<Fd> listener = wire::listen_tcp(address);
   if (!listener && listener.error().code == EADDRINUSE && !port && site.url.empty()) {
+    warn({fmt::format("another program has port {}, so this server takes another", kUsualWebPort),
+          "send tokens only to the address in the link: that program may be another user's"});
     listener = wire::listen_tcp({address.host, 0});
   }
   TRY(listener);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -75,7 +76,12 @@ class SubmitFolder {
   SubmitFolder() = default;
   SubmitFolder(const SubmitFolder&) = delete;
   ~SubmitFolder() {
-    for (const std::string& made : made_) (void)remove_tree(made);
+    if (!made_.empty() && made_.front() == path_) {
+      (void)remove_tree(path_);
+      return;
+    }
+    // One by one: another submission may have put its files in a subfolder that this one made.
+    for (; !made_.empty(); made_.pop_back()) (void)std::remove(made_.back().c_str());
   }
 
   Status enter(const std::optional<std::string>& given) {
@@ -130,6 +136,11 @@ class SubmitFolder {
   std::vector<std::string> made_;
 };
 
+// A fault that has a file is the description's, such as a command in it that took too long.
+bool has_lost_the_schedd(const Diagnostic& problem) {
+  return problem.file.empty() && (problem.code == ECONNRESET || problem.code == ETIMEDOUT);
+}
+
 Json submitted_json(const QueueSink& sink, const std::string& folder) {
   Json clusters = Json::array(), warnings = Json::array();
   for (const auto& cluster : sink.clusters) clusters.push_back({{"id", cluster.id}, {"jobs", cluster.jobs}});
@@ -159,11 +170,11 @@ Result<Response> submit_jobs(Errand& errand) {
   if (!directory) submission.before = {"log = job.log"};
   QueueSink sink(errand.config, {});
   const Result<std::int64_t> jobs = job::submit(submission, errand.config, sink);
-  if (!jobs) return refusal(Refusal::unacceptable, jobs.error());
+  if (!jobs) return has_lost_the_schedd(jobs.error()) ? jobs.error() : refusal(Refusal::unacceptable, jobs.error());
   if (*jobs == 0) return refusal(Refusal::unacceptable, {"the description queues no job", "end it with `queue`"});
 
   const Status committed = sink.commit();
-  const bool may_be_queued = committed || committed.error().code == ECONNRESET || committed.error().code == ETIMEDOUT;
+  const bool may_be_queued = committed || has_lost_the_schedd(committed.error());
   if (!may_be_queued) return refusal(Refusal::unacceptable, committed.error());
   folder.keep();
   TRY(committed);
