@@ -43,15 +43,18 @@ void HeldRoom::settle(Hold& hold, Plan plan, const View& view) {
   refresh(hold, view);
 }
 
+bool HeldRoom::is_ready(const Hold& hold, const View& view) const {
+  return std::ranges::all_of(hold.plan, [&](const auto& part) {
+    return outlook(*view.layout.find(part.first), view.demands.at(hold.demand), view).is_ready(part.second);
+  });
+}
+
 void HeldRoom::refresh(Hold& hold, const View& view) {
   const Demand& demand = view.demands.at(hold.demand);
   const Outlook::Wait wait = wait_for(hold.plan, demand, view);
   hold.until = std::min(hold.until, wait.until);
-  const bool was_ready = std::exchange(hold.ready, true);
-  for (const auto& [whole, nodes] : hold.plan) {
-    hold.ready = hold.ready && outlook(*view.layout.find(whole), demand, view).is_ready(nodes);
-  }
-  relented_ |= was_ready && !hold.ready;
+  // Only the next look undoes this. A slot outlasts its job for a moment, and those that had left would come back.
+  hold.ready = hold.ready || is_ready(hold, view);
   for (const auto& [whole, nodes] : hold.plan) {
     const Machine& machine = *view.layout.find(whole);
     const Outlook ahead = outlook(machine, demand, view);
@@ -124,7 +127,7 @@ void HeldRoom::review(Referee& referee, Layout& layout) {
   if (!patience_) return;
   if (view.now.boot >= next_look_ && !(view.waiting.empty() && eligible_from_.empty())) look_at_lines(referee);
   for (const Hold& hold : holds_) {
-    if (hold.ready && hold.granted == 0) move_jobs_away(hold, referee, layout);
+    if (hold.ready && hold.granted == 0 && is_ready(hold, view)) move_jobs_away(hold, referee, layout);
   }
   if (!view.waiting.empty()) wake_ = next_look_;
   if (relented_) wake_ = view.now.boot;

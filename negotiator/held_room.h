@@ -61,6 +61,7 @@ class HeldRoom : public Policy {
   };
 
   Outlook outlook(const Machine& machine, const Demand& demand, const View& view) const;
+  bool is_ready(const Hold& hold, const View& view) const;
   void refresh(Hold& hold, const View& view);
   void release(const std::function<bool(Hold&)>& unwanted);
   void settle(Hold& hold, Plan plan, const View& view);

@@ -74,7 +74,12 @@ bool HeldRoom::reconsider(Hold& hold, Turns& turns, const View& view) {
     eligible_from_[hold.demand] = view.now.boot + *patience_ + kRestAfterWaste;
     return false;
   }
-  if (usable && hold.ready) return true;
+  if (usable && hold.ready) {
+    if (is_ready(hold, view)) return true;
+    hold.ready = false;
+    refresh(hold, view);
+    relented_ = true;
+  }
   Plan plan = best_plan(demand, view, is_usable);
   if (plan.empty()) return usable;
   // What a match is on its way to take still looks free.

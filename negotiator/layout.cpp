@@ -160,7 +160,8 @@ void Layout::learn(Slot& slot) {
   machine.claimed.insert(std::ranges::lower_bound(machine.claimed, slot.name(), {}, &Slot::name), &slot);
   const std::optional<UnixTime> job_start = slot.ad().get_int(kJobStart);
   if (Run& run = runs_[&slot]; run.job_start != job_start) {
-    run = {job_start};
+    run.job_start = job_start;
+    if (job_start) run.asked_to_leave.reset();  // With no job, it is still on its way out.
     newly_started_.insert(&slot);
   }
 }

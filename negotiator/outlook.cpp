@@ -20,7 +20,8 @@ Outlook::Outlook(const Layout& layout, const Machine& machine, const Demand& dem
     capacity_ += piece.size;
     const classad::ClassAd& ad = piece.slot->ad();
     const bool movable =
-        !piece.slot->awaited() && is_movable(ad, piece.size, ad.get_real(job::attr::kCurrentRank).value_or(rank_));
+        !piece.slot->awaited() &&
+        (piece.asked_to_leave || is_movable(ad, piece.size, ad.get_real(job::attr::kCurrentRank).value_or(rank_)));
     if (movable || piece.ends_by) (movable ? movable_ : ending_).push_back(std::move(piece));
   }
   std::ranges::stable_sort(ending_, {}, &Piece::ends_by);

@@ -105,18 +105,33 @@ void Lab::settle() {
     const std::vector<Match> answered = std::exchange(offered_, made.matches);
     for (const Match& match : answered) take_claims(match);
     for (const Match& match : made.matches) obey(match);
-    if (made.matches.empty() && answered.empty() && maker_.next_wake().value_or(Time::max()) > now_) return;
+    if (!leaving_.empty()) {
+      take_a_step_out();
+    } else if (made.matches.empty() && answered.empty() && maker_.next_wake().value_or(Time::max()) > now_)
+      return;
   }
   throw std::runtime_error("the matchmaker does not come to rest");
 }
 
 void Lab::obey(const Match& match) {
+  if (match.count == 0) return (void)leaving_.insert(match.displaced.begin(), match.displaced.end());
   for (const std::string& slot : match.displaced) end(slot, true);
   const std::string host(host_of(match.slot));
   for (int each = 0; each < match.count; ++each) {
     start(fmt::format("slot1_{:05}@{}", ++last_piece_, host), host, match.demand.substr(0, match.demand.find('@')));
   }
   maker_.startd_answered(match.id, match.slot, match.count, now_);
+}
+
+// Evicted jobs leave one by one, and each slot outlasts its job by a pass.
+void Lab::take_a_step_out() {
+  const std::string slot = *leaving_.begin();
+  if (classad::ClassAd& piece = runs_.at(slot).piece; piece.contains("JobStart")) {
+    for (const char* name : {"JobStart", "JobUniverse"}) piece.erase(name);
+    return maker_.change_slot(slot, {true, piece});
+  }
+  leaving_.erase(slot);
+  end(slot, true);
 }
 
 void Lab::take_claims(const Match& match) {

@@ -52,6 +52,7 @@ class Lab {
 
   void settle();
   void obey(const Match& match);
+  void take_a_step_out();
   void take_claims(const Match& match);
   void publish_machine(const std::string& host);
   void publish_shape(const std::string& shape);
@@ -64,7 +65,7 @@ class Lab {
   std::map<std::string, classad::ClassAd> machines_;
   std::map<std::string, Shape> shapes_;
   std::map<std::string, Run> runs_;  // By slot.
-  std::set<std::string> recalled_;
+  std::set<std::string> recalled_, leaving_;
   std::vector<Match> offered_;  // The submit host hears of them a pass after the workstations.
   int last_piece_ = 0;
   double core_seconds_ = 0, busy_core_seconds_ = 0;
