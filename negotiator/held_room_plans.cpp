@@ -137,12 +137,14 @@ void HeldRoom::hold_for(Demand& demand, const Turns::Line& line, Turns& turns, R
 }
 
 // A submitter whose small jobs keep it at its share may never be seen to stand best, though it has had many turns.
+// The start of a job as large does not count, or each would earn the next its room, whatever the submitter's share.
 bool HeldRoom::is_passed_by_own_jobs(Demand& demand, const Turns::Line& line, Turns& turns, const View& view) const {
   return std::ranges::any_of(view.layout.machines(), [&](const auto& entry) {
     const Machine& machine = entry.second;
     const auto start = machine.latest_starts.find(demand.user());
-    return machine.whole && start != machine.latest_starts.end() && start->second > last_look_ &&
-           turns.could_have(demand, machine) && turns.leads_own_line(line, demand, machine);
+    return machine.whole && start != machine.latest_starts.end() && start->second.at > last_look_ &&
+           !start->second.size.covers(machine.taken_by(demand)) && turns.could_have(demand, machine) &&
+           turns.leads_own_line(line, demand, machine);
   });
 }
 

@@ -185,10 +185,11 @@ void Layout::advance(Time now) {
     if (!run.job_start) continue;
     run.started = now - believable_seconds(ad.get_int(kTotalJobRunTime).value_or(0)) -
                   believable_seconds(ad.get_int(kTotalJobSuspendTime).value_or(0));
-    std::map<std::string, Time>& starts = machines_.at(slot->whole_name()).latest_starts;
-    if (starts.size() >= kMostUsersRemembered) starts.clear();
-    Time& latest = starts.try_emplace(ad.get_string(job::attr::kRemoteUser).value_or(""), run.started).first->second;
-    latest = std::max(latest, run.started);
+    Machine& machine = machines_.at(slot->whole_name());
+    if (machine.whole == nullptr) continue;
+    if (machine.latest_starts.size() >= kMostUsersRemembered) machine.latest_starts.clear();
+    const auto [latest, is_new] = machine.latest_starts.try_emplace(ad.get_string(job::attr::kRemoteUser).value_or(""));
+    if (is_new || latest->second.at <= run.started) latest->second = {run.started, machine.size_of(*slot)};
   }
 }
 

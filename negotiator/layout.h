@@ -44,9 +44,14 @@ struct Piece {
 };
 
 struct Machine {
+  struct Start {
+    Time at;
+    Amounts size;
+  };
+
   Slot* whole = nullptr;
-  std::vector<Slot*> claimed;                 // Its dynamic slots, or a static slot itself.
-  std::map<std::string, Time> latest_starts;  // By user.
+  std::vector<Slot*> claimed;                  // Its dynamic slots, or a static slot itself.
+  std::map<std::string, Start> latest_starts;  // By user.
   // The least that is free for a large job when any one job has ended. Worked out when asked, until an ad changes.
   mutable std::optional<Amounts> surely_freed;
 
