@@ -13,17 +13,20 @@ void expect_shares(const Books& books, const std::map<std::string, double>& targ
     EXPECT_NEAR(books.accounts.at(name).held.hours() / held, target, 0.02) << name;
 }
 
-const Variations kSmallShares{.definitions = {"machines=3", "bob_comes=2h", "warm_up=12h"},
-                              .knobs = {"PRIORITY_HALFLIFE = 7200"},
-                              .duration = "36h"};
+// Every target is a whole number of its user's jobs: in a pool so small, rounding alone would cost more than 2%.
+Variations small_shares(const std::string& cpus) {
+  return {.definitions = {"machines=2", cpus, "bob_comes=2h", "warm_up=12h"},
+          .knobs = {"PRIORITY_HALFLIFE = 7200"},
+          .duration = "24h"};
+}
 
 TEST(Studies, SharesSettleAtTheGroupsQuotas) {
-  expect_shares(books_of_example("shares.sim", kSmallShares),
+  expect_shares(books_of_example("shares.sim", small_shares("cpus=10")),
                 {{"alice", 0.25}, {"bob", 0.25}, {"carol", 0.3}, {"dave", 0.2}});
 }
 
 TEST(Studies, SharesSettleEquallyWithNoGroups) {
-  Variations variations = kSmallShares;
+  Variations variations = small_shares("cpus=8");
   variations.config_file = "/dev/null";
   expect_shares(books_of_example("shares.sim", variations),
                 {{"alice", 0.25}, {"bob", 0.25}, {"carol", 0.25}, {"dave", 0.25}});
