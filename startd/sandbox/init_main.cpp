@@ -77,30 +77,49 @@ void end_all(pid_t job) {
 
 std::int64_t microseconds(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
 
-// The job's wait status, or SIGKILL's if the starter ends it first.
-int wait_for(pid_t job) {
+// A sender outside the PID namespace has no pid in it.
+bool is_from_outside(const siginfo_t& signal) { return signal.si_pid == 0 || !has_pid_namespace(); }
+
+// Whoever signals every process may reach the job's before init has looked.
+bool end_is_pending() {
+  sigset_t wanted;
+  ::sigemptyset(&wanted);
+  ::sigaddset(&wanted, kEndJob);
+  siginfo_t info{};
+  const timespec no_wait{};
+  return ::sigtimedwait(&wanted, &info, &no_wait) == kEndJob && is_from_outside(info);
+}
+
+struct JobEnd {
+  int status = SIGKILL;
+  bool from_outside = true;
+};
+
+// The status is SIGKILL's if kEndJob comes first.
+JobEnd wait_for(pid_t job) {
   sigset_t wanted;
   ::sigemptyset(&wanted);
   for (const int number : {SIGCHLD, kEndJob, kSignalFirstProcess, kSignalAllProcesses}) ::sigaddset(&wanted, number);
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-      if (ended == job) return status;
+      if (ended == job) return {status, false};
     }
     siginfo_t info{};
     const int number = ::sigwaitinfo(&wanted, &info);
-    if (number == kEndJob) return SIGKILL;
+    if (number == kEndJob) return {SIGKILL, is_from_outside(info)};
     if (number == kSignalFirstProcess) ::kill(job, info.si_value.sival_int);
     if (number == kSignalAllProcesses) signal_all(job, info.si_value.sival_int);
   }
 }
 
 [[noreturn]] void watch(pid_t job) {
-  const int status = report({.kind = Kind::started}) ? wait_for(job) : SIGKILL;
+  const JobEnd end = report({.kind = Kind::started}) ? wait_for(job) : JobEnd();
   end_all(job);
   rusage usage{};
   ::getrusage(RUSAGE_CHILDREN, &usage);
-  report({Kind::ended, 0, status, microseconds(usage.ru_utime), microseconds(usage.ru_stime), usage.ru_maxrss});
+  report({Kind::ended, end.from_outside || end_is_pending() ? kEndedFromOutside : 0, end.status,
+          microseconds(usage.ru_utime), microseconds(usage.ru_stime), usage.ru_maxrss});
   ::_exit(0);
 }
 

@@ -48,13 +48,17 @@ struct InitReport {
     needs_ids,
     failed,   // `step` failed with the errno `value`.
     started,  // Also follows a failure of the job's own steps.
-    ended,    // `value` is the job's wait status, and none of its processes is left.
+    ended,    // `value` is the job's wait status, and none of its processes is left. `step` is 0 or kEndedFromOutside.
   };
   Kind kind;
   std::uint32_t step;
   std::int64_t value;
   std::int64_t user_microseconds, system_microseconds, peak_memory_kib;
 };
+
+// The status is not the job's own doing. The starter is not the only one to send kEndJob: so do Slurm, a shutdown and
+// `pkill gleaner`.
+inline constexpr std::uint32_t kEndedFromOutside = 1;
 
 // Signals to init. The last two are queued with a signal's number as their value.
 inline constexpr int kIdsWritten = SIGUSR1;

@@ -100,6 +100,7 @@ std::optional<Ending> JobProcesses::await_end() {
         .cpu = {static_cast<double>(report->user_microseconds) / 1e6,
                 static_cast<double>(report->system_microseconds) / 1e6},
         .peak_memory_kib = static_cast<std::uint64_t>(report->peak_memory_kib),
+        .from_outside = report->step == kEndedFromOutside,
     };
   }
   init_.wait();  // The first process of a PID namespace ends last.

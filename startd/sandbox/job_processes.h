@@ -19,6 +19,7 @@ struct Ending {
   bool core_dumped = false;
   CpuTime cpu;
   std::uint64_t peak_memory_kib = 0;  // Of the largest process.
+  bool from_outside = false;          // So `exit` says nothing of the job.
 };
 
 // The text of a user namespace's uid_map and gid_map.

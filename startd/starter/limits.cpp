@@ -87,6 +87,16 @@ Setback over_disk(const classad::ClassAd& job, const Limits& limits, std::uint64
                  disk_is_a_guess(job) ? "say what it needs with request_disk" : "raise its request_disk");
 }
 
+// A job with a whole machine's disk for its limit can never pass it, and would be run again for ever.
+std::optional<Setback> filled_disk(const classad::ClassAd& slot, std::uint64_t used_kib) {
+  const auto used = static_cast<double>(used_kib);
+  const double whole = slot.get_real(attr::kTotalDisk).value_or(0);
+  if (whole <= 0 || used < whole / 2 || used < 0.9 * slot.get_real(attr::kDisk).value_or(0)) return std::nullopt;
+  return overrun(job::kOutOfDisk,
+                 fmt::format("Job has filled the workstation's disk. Peak usage: {} megabytes", megabytes(used_kib)),
+                 "say what it needs with request_disk");
+}
+
 Setback over_threads(const Limits& limits, std::uint64_t threads) {
   return overrun(
       job::kOutOfProcesses,

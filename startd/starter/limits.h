@@ -1,6 +1,8 @@
 // startd/starter/limits.h: how much a job may use, and what it is told when it goes over. No I/O.
 #pragma once
 
+#include <optional>
+
 #include "config/config.h"
 #include "startd/sandbox/kernel_limits.h"
 #include "startd/sandbox/plan.h"
@@ -17,6 +19,8 @@ struct LimitRules {
 
 Setback over_memory(const classad::ClassAd& job, const Limits& limits, std::uint64_t used_kib);
 Setback over_disk(const classad::ClassAd& job, const Limits& limits, std::uint64_t used_kib);
+// For a job that ended on a full disk. Nothing if others are to blame for that.
+std::optional<Setback> filled_disk(const classad::ClassAd& slot, std::uint64_t used_kib);
 Setback over_threads(const Limits& limits, std::uint64_t threads);
 
 }  // namespace gleaner::startd

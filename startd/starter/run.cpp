@@ -363,7 +363,7 @@ std::optional<Ending> Run::collect() {
   measure();
   const Lock lock(mutex_);
   usage_.set_peak_memory_kib(std::max(usage_.peak_memory_kib(), peaks.memory_kib));
-  return ending;
+  return ending && ending->from_outside ? std::nullopt : ending;
 }
 
 CpuTime Run::cgroup_time() const {

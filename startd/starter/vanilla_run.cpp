@@ -11,6 +11,7 @@
 #include "startd/sandbox/homes.h"
 #include "startd/starter/disk_usage.h"
 #include "startd/starter/job_program.h"
+#include "startd/starter/limits.h"
 #include "startd/starter/node.h"
 #include "startd/starter/universes.h"
 #include "startd/transfer/transfer.h"
@@ -66,6 +67,7 @@ class VanillaRun {
       if (!ending) return end_with({{.cause = "the job's gleaner-init was killed"}});
       // Whatever its status: few programs check every write.
       if (transfer_ && is_nearly_full(scratch_)) {
+        if (const auto own = filled_disk(run_.spec().slot, disk_kib_of(own_dirs(), {}))) return end_with(*own);
         return end_with({{.cause = fmt::format("the job {}, but this workstation's disk is full, so its files may be "
                                                "cut short",
                                                ending->exit.describe())}});
@@ -100,11 +102,12 @@ class VanillaRun {
     }
     // Ours until the inputs are in, as a submitter's other processes could swap files under the transfer.
     TRY_ASSIGN(scratch_, sandbox_.make_job_dir("scratch", {.uid = ::geteuid(), .gid = ::getegid()}));
-    run_.measure_disk_of({scratch_, join_path(sandbox_.dir(), "tmp")});
+    run_.measure_disk_of(own_dirs());
     TRY(sandbox_.write_job_file("job.ad", classad::to_long(job_), user_));
     return sandbox_.write_job_file("machine.ad", classad::to_long(run_.spec().slot), user_);
   }
 
+  std::vector<std::string> own_dirs() const { return {scratch_, join_path(sandbox_.dir(), "tmp")}; }
   std::string scratch_as_seen() const { return join_path(sandbox_.dir_seen_by(user_), "scratch"); }
 
   bool needs_transfer() const {

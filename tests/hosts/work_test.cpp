@@ -1,6 +1,8 @@
 // A pool of separate machines at its ordinary work.
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "tests/hosts/busy_site.h"
@@ -106,6 +108,37 @@ TEST(SeparateHosts, AWorkstationThatCannotStartJobsIsLeftAloneAndThenTriedAgain)
   workstation.output({"mv", "/var/lib/gleaner/mislaid", "/var/lib/gleaner/execute"});
   ASSERT_TRUE(alice.finishes("log"));
   EXPECT_TRUE(is_tidy(site));
+}
+
+// As by Slurm, a shutdown or `pkill gleaner`, before the startd has had the jobs leave.
+TEST(SeparateHosts, JobsWhoseSandboxesAreTerminatedFromOutsideRunAgain) {
+  SKIP_WITHOUT_MACHINES();
+  Site site({.submit_hosts = 0, .workstations = 1, .cpus = 2});
+  const auto problem = checkpointing_problem(site);
+  SKIP_UNLESS(!problem, *problem);
+  const LocalUser alice(site.manager(), "alice", 1500);
+  for (const char* universe : {"vanilla", "standard"}) {
+    alice.submit(fmt::format("universe = {}\nexecutable = /bin/sleep\narguments = 600\nlog = log\nqueue", universe));
+  }
+  ASSERT_TRUE(alice.logs("log", EventCode::execute, 2));
+  site.workstation(1).signal("gleaner-init", SIGTERM);
+  EXPECT_TRUE(alice.logs("log", EventCode::execute, 4));
+  EXPECT_EQ(alice.output({"condor_q", "-af", "JobStatus", "NumJobCompletions ?: 0"}), "2 0\n2 0");
+}
+
+TEST(SeparateHosts, AJobThatFillsAWorkstationsDiskIsHeld) {
+  SKIP_WITHOUT_MACHINES();
+  Site site({.submit_hosts = 0, .workstations = 1, .cpus = 1, .config = "JOB_DISK_LIMIT = 0\n"});
+  const LocalUser alice(site.manager(), "alice", 1500);
+  Machine& workstation = site.workstation(1);
+  site.stop(workstation);
+  workstation.write("/var/room", std::string(std::size_t{16} << 20, 'x'));
+  workstation.fill_disk("/var");
+  workstation.output({"rm", "/var/room"});
+  site.start(workstation);
+  alice.script("flood", "cat /dev/zero >all");
+  alice.submit("executable = flood\nlog = log\nqueue");
+  EXPECT_TRUE(alice.prints({"condor_q", "-af", "HoldReasonCode", "HoldReasonSubCode"}, "34 104")) << alice.read("log");
 }
 
 TEST(SeparateHosts, AWorkstationThatStartsOnAFullDiskIsUsedOnceThereIsRoom) {
