@@ -63,7 +63,7 @@ Status back_up_daemons_folder(const std::string& from, const std::string& to) {
 }
 
 // A checkpoint's files come before the one that names them and go after it, so they agree once no name changes.
-Status back_up_jobs_folder(const std::string& from, const std::string& to) {
+Status copy_jobs_folder(const std::string& from, const std::string& to) {
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const Result<bool> changed = mirror(from, to);
     if (!changed && changed.error().code == ENOENT) return remove_tree(to);  // The job has ended.
@@ -73,8 +73,8 @@ Status back_up_jobs_folder(const std::string& from, const std::string& to) {
   return Diagnostic{.cause = "it kept changing", .code = EAGAIN};
 }
 
-// What one user has put there must not cost the host its backup.
-Status back_up_users(const std::string& from, const std::string& to) {
+// What one user has put there must not cost the host its backup, or its restore.
+Status copy_users(const std::string& from, const std::string& to) {
   const Exempt all = [](const std::string&) { return true; };
   TRY(mirror(from, to, all));
   TRY_ASSIGN(const std::vector<std::string> users, list_dir(from));
@@ -84,12 +84,15 @@ Status back_up_users(const std::string& from, const std::string& to) {
     TRY(mirror(join_path(from, user), join_path(to, user), all));
     for (const std::string& job : *jobs) {
       const std::string name = join_path(user, job);
-      const Status copied = back_up_jobs_folder(join_path(from, name), join_path(to, name));
+      const Status copied = copy_jobs_folder(join_path(from, name), join_path(to, name));
       if (copied || copied.error().code == ENOTDIR) continue;
       if (copied.error().code != EAGAIN && copied.error().code != ENAMETOOLONG) return copied;
-      const Diagnostic doubt{
-          fmt::format("the copy of {} may be incomplete: {}", printable(join_path(from, name)), copied.error().cause),
-          "from this backup, that job may have to start afresh"};
+      // The folders of a copy that was given up are not yet the user's, who could do nothing with them.
+      const bool given_up = copied.error().code == ENAMETOOLONG;
+      if (given_up) TRY(remove_tree(join_path(to, name)));
+      const Diagnostic doubt{fmt::format("the copy of {} {}: {}", printable(normal_path(join_path(from, name))),
+                                         given_up ? "is left out" : "may be incomplete", copied.error().cause),
+                             "from this backup, that job may have to start afresh"};
       fmt::print(stderr, "{}\n", render(doubt, "warning"));
     }
   }
@@ -106,7 +109,7 @@ Status back_up_spool(const std::string& from, const std::string& to) {
     TRY(back_up_daemons_folder(join_path(from, name) + "/.", join_path(to, name)));
   }
   if (!path_exists(join_path(from, kUsersFolder))) return {};
-  return back_up_users(join_path(from, kUsersFolder) + "/.", join_path(to, kUsersFolder));
+  return copy_users(join_path(from, kUsersFolder) + "/.", join_path(to, kUsersFolder));
 }
 
 Status fill_backup(const config::Config& config, const std::string& config_file, const std::string& folder) {
@@ -166,7 +169,12 @@ Status give_to_managers_user(const config::Config& config, const std::string& sp
   return {};
 }
 
-Status restore_spool(const config::Config& config, const std::string& spool) {
+// The users' folders come first, as the last step of a mirror() opens the spool to them.
+Status restore_spool(const config::Config& config, const std::string& from, const std::string& spool) {
+  if (path_exists(join_path(from, kUsersFolder))) {
+    TRY(copy_users(join_path(from, kUsersFolder), join_path(spool, kUsersFolder)));
+  }
+  TRY(mirror(from, spool, [](const std::string& name) { return name == kUsersFolder; }));
   TRY(give_to_managers_user(config, spool));
   const std::string queue = join_path(spool, "queue/queue.db");
   if (!path_exists(queue)) return {};
@@ -188,8 +196,11 @@ Status restore_parts(const config::Config& config, const std::string& folder) {
     TRY(make_dirs(config.text(part.knob)));
     TRY_ASSIGN(const std::string to, place_of(config, part.knob));
     if (::chmod(to.c_str(), 0700) != 0) return system_error("restore " + to);  // Until it is whole.
-    TRY(mirror(join_path(folder, part.name), to));
-    if (&part == kParts) TRY(restore_spool(config, to));
+    if (&part == kParts) {
+      TRY(restore_spool(config, join_path(folder, part.name), to));
+    } else {
+      TRY(mirror(join_path(folder, part.name), to));
+    }
     TRY(sync_disk_of(to));
   }
   return {};

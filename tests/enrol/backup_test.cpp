@@ -52,6 +52,23 @@ TEST(Backup, AManagerComesBackWithItsHostsQueueAndHistory) {
   Machine("late").join(manager.token(), {"--no-start"});
 }
 
+TEST(Backup, NoUsersFolderCostsTheHostItsRestore) {
+  const Machine manager("boss");
+  manager.init({"--no-start"});
+  const auto nest = [](const std::string& job, int depth) {
+    return fmt::format("spool/users/1500/{}/{}", job, join(Words(depth, "d"), "/"));
+  };
+  const std::string deepest = nest("1.0", master::kMaxMirrorDepth);
+  for (const std::string& folder : {deepest, nest("2.0", master::kMaxMirrorDepth + 1)}) {
+    must(make_dirs(manager.state(folder)));
+  }
+  EXPECT_THAT(manager.run({"gleaner", "backup", "copy"}).err, HasSubstr("1500/2.0 is left out"));
+  lose_disk(manager);
+  manager.output({"gleaner", "restore", "copy"});
+  EXPECT_TRUE(path_exists(manager.state(deepest)));
+  EXPECT_EQ(must(list_dir(manager.state("spool/users/1500"))), Words{"1.0"});
+}
+
 TEST(Mirror, FollowsChangesAndNoLinks) {
   const TempDir dir;
   must(make_dirs(dir / "from/inner"));
