@@ -20,6 +20,7 @@
 #include "shadow/daemon.h"
 #include "startd/daemon.h"
 #include "wire/daemon.h"
+#include "wire/exit_status.h"
 
 namespace gleaner {
 namespace {
@@ -49,7 +50,7 @@ int run_master() {
   const Status outcome = master::supervise({.is_service = true});
   if (outcome) return 0;
   fmt::print(stderr, "{}\n", render(outcome.error()));
-  return wire::kExitMisconfigured;
+  return wire::exit_status_for(outcome.error());
 }
 
 int run_cgroup_keeper(const std::string& environment_file) {

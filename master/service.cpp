@@ -109,6 +109,7 @@ Status Service::wait_until_ready(pid_t child) const {
     }
     if (late.empty()) return {};
     if (BootClock::now() > deadline) {
+      if (by_systemd_ && !state) return Diagnostic{"the master does not stay up", "`journalctl -u gleaner` says why"};
       return Diagnostic{
           fmt::format("the {} is not in the pool after {} s: {}", late, whole_seconds(kTimeToEnter), last_words(late)),
           "it goes on trying; the logs are in " + config_.text("LOG")};

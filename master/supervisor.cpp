@@ -168,7 +168,10 @@ class Supervisor {
       const std::string interface = config_.text("NETWORK_INTERFACE");
       Result<Fd> listener = wire::listen_tcp({interface == "*" ? "" : interface, static_cast<std::uint16_t>(port)});
       if (!listener) {
-        return config_.problem("SHARED_PORT_PORT", listener.error().cause, "check it and NETWORK_INTERFACE");
+        Diagnostic problem =
+            config_.problem("SHARED_PORT_PORT", listener.error().cause, "check it and NETWORK_INTERFACE");
+        problem.code = listener.error().code;
+        return problem;
       }
       startup_.tcp_listener = std::move(*listener);
     }

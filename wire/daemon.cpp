@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "wire/exit_status.h"
 #include "wire/membership.h"
 #include "wire/privileges.h"
 
@@ -105,7 +105,7 @@ void Daemon::reconfigure() {
 
 int Daemon::refuse_to_run(const Diagnostic& problem) {
   log::error("{}", one_line(problem));
-  return problem.code == ENOSPC ? EXIT_FAILURE : kExitMisconfigured;  // A full disk may well be cleared meanwhile.
+  return exit_status_for(problem);
 }
 
 }  // namespace gleaner::wire

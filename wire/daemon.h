@@ -42,7 +42,7 @@ class Daemon {
   // If this is root and MANAGER_USER exists, becomes that user for good. `own_folder`, if open, is given to it.
   Status give_up_root(int own_folder = -1);
 
-  // Logs the problem and gives the exit status: kExitMisconfigured, unless a full disk is the cause.
+  // Logs the problem and gives the exit status: kExitMisconfigured, unless the cause may pass by itself.
   static int refuse_to_run(const Diagnostic& problem);
 
  private:

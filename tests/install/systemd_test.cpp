@@ -74,6 +74,17 @@ TEST_F(LoneMaster, SaysWhyADaemonRefusesToRun) {
   EXPECT_TRUE(stop().success());
 }
 
+TEST_F(LoneMaster, AsksToBeStartedAgainOnlyIfThatMayHelp) {
+  start("DAEMON_LIST = SCHEDD\nSHARED_PORT_PORT = 0", 2);
+  EXPECT_EQ(master->wait().shell_status(), 78) << "the unit's RestartPreventExitStatus";
+  // As at a boot, before the network is up.
+  SKIP_UNLESS(!wire::listen_tcp({"203.0.113.254", 0}), "this machine lets programs listen at addresses that it lacks");
+  dir.write("config", dir.read("config") + "SHARED_PORT_PORT = 9618\nNETWORK_INTERFACE = 203.0.113.254\n");
+  const Command early{.argv = {bin_dir() + "/gleanerd", "master"},
+                      .environment = {{"CONDOR_CONFIG=" + dir / "config"}}};
+  EXPECT_EQ(must(capture(early, 60s)).exit.shell_status(), 1);
+}
+
 TEST_F(LoneMaster, SetsItsOwnLogAsideWhileItRuns) {
   const Fd log = must(open_file(dir.write("log/master.log", ""), O_WRONLY | O_APPEND));
   start("MAX_DEFAULT_LOG = 1000", log.get());
