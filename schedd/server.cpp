@@ -1,5 +1,8 @@
 #include "schedd/server.h"
 
+#include <sys/statvfs.h>
+#include <unistd.h>
+
 #include "base/files.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -221,6 +224,17 @@ void Server::collector_said(const pb::FromCollector& message) {
   if (message.has_ads()) return take_workstations(message.ads());
   enter();
   dispatcher_.hear(message.changes());
+}
+
+Status Server::check_room() const {
+  constexpr std::uint64_t kLeastRoom = std::uint64_t{1} << 20;
+  const std::string dir = daemon_.config().text("SPOOL") + "/queue";
+  struct statvfs disk{};
+  if (::statvfs(dir.c_str(), &disk) != 0 || disk.f_blocks == 0) return {};
+  if ((::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= kLeastRoom) return {};
+  return Diagnostic{.cause = "the schedd takes no jobs while the disk of " + dir + " is full",
+                    .remedy = "free some space on that disk",
+                    .code = ENOSPC};
 }
 
 void Server::after_durable(uid_t user, wire::Callback callback) {

@@ -38,6 +38,8 @@ class Server {
   Context& enter();
   // Fails while the disk refuses our writes.
   const Status& health() const { return health_; }
+  // Fails if the next write well may. A submission that meets a full disk can't be taken back, and has to wait.
+  Status check_room() const;
   // Calls back once every change so far is on disk, and in this user's event logs.
   void after_durable(uid_t user, wire::Callback callback);
   using PeekReply = std::function<void(const pb::Peeked&)>;

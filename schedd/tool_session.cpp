@@ -112,6 +112,7 @@ Status ToolSession::new_cluster() {
   if (::geteuid() != 0 && ::geteuid() != caller_.uid) {
     return Diagnostic{"this is another user's personal pool", "start your own with `gleaner pool start`"};
   }
+  TRY(server_.check_room());
   TRY_ASSIGN(const std::int32_t cluster, server_.queue().reserve_cluster());
   TRY(submission_.reserve(cluster));
   pb::FromSchedd reply;

@@ -188,8 +188,9 @@ TEST_F(Faults, WallClocksMayBeHoursApart) {
 TEST_F(Faults, AFullSpoolRefusesNewJobsAndKeepsTheOthersLeases) {
   GET_BUSY(kShortLease + 3s);
   submit(2).fill_disk("/var");
-  let_go(ws(2));
   const Words another{"condor_submit", bob().write("more.sub", "executable = /bin/true\nqueue")};
+  EXPECT_THAT(bob().run(another).err, HasSubstr("full")) << "even before a write has failed";
+  let_go(ws(2));
   ASSERT_TRUE(logs(submit(2), "schedd", "cannot write the queue"));
   const Time filled = BootClock::now();
   ASSERT_TRUE(eventually([&] {
