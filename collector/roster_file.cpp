@@ -16,8 +16,12 @@ constexpr std::int64_t kRosterFormat = 1;
 
 }  // namespace
 
+std::string RosterFile::dir_in(const config::Config& config) { return join_path(config.text("SPOOL"), "enrolment"); }
+
+bool RosterFile::exists(const config::Config& config) { return path_exists(join_path(dir_in(config), "roster")); }
+
 Result<RosterFile> RosterFile::open(const config::Config& config) {
-  const std::string dir = join_path(config.text("SPOOL"), "enrolment");
+  const std::string dir = dir_in(config);
   TRY(make_dirs(config.text("SPOOL")));
   TRY(make_dirs(dir, 0700));
   TRY_ASSIGN(Fd folder, open_file(dir, O_RDONLY | O_DIRECTORY));

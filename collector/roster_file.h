@@ -11,6 +11,8 @@ namespace gleaner::collector {
 
 class RosterFile {
  public:
+  static std::string dir_in(const config::Config& config);
+  static bool exists(const config::Config& config);
   // Makes and locks its folder, which then stays within reach whatever user this process becomes.
   // Fails with EWOULDBLOCK while another process has it.
   static Result<RosterFile> open(const config::Config& config);

@@ -159,6 +159,14 @@ Status init_host(const Choices& choices) {
     return Diagnostic{"this host is in a pool already, as " + host.name,
                       "to make it the manager of a new one, run `gleaner stop` and delete " + dir};
   }
+  // A new authority would shut that pool's hosts out, and yet honour its tokens and keep its names taken.
+  if (!host.credentials && !wire::Authority::load(host.config.text("AUTHORITY_DIR")) &&
+      collector::RosterFile::exists(host.config)) {
+    return Diagnostic{"this host has managed a pool, whose key is no longer in " + host.config.text("AUTHORITY_DIR"),
+                      "put it back from a backup; or, to make a new pool that every host must join, run `gleaner stop` "
+                      "and delete " +
+                          collector::RosterFile::dir_in(host.config)};
+  }
   if (choices.contains("address")) TRY(host.file.insist("MANAGER_ADDRESSES", choices.at("address"), "--address"));
   TRY_ASSIGN(host.config, host.file.load());
   TRY_ASSIGN(const std::vector<std::string> addresses, collector::manager_addresses(host.config));
@@ -236,6 +244,9 @@ Result<pb::Token> read_token(std::string text) {
   if (text == "-") {
     TRY_ASSIGN(text, read_to_end(STDIN_FILENO, 65536));
     if (const std::size_t at = text.find("gleaner join "); at != std::string::npos) text.erase(0, at + 13);
+    std::erase(text, '\r');
+    text.resize(
+        std::min(text.size(), text.find("\n\n", text.find_first_not_of('\n'))));  // `gleaner init` says more after it.
   }
   return wire::parse_token(text);
 }

@@ -21,6 +21,7 @@ struct Patient {
   bool in_pool = false;   // If not, it is checked as the workstation that it could become.
   bool manager = false, submit_host = false, workstation = false;
   std::optional<wire::Credentials> credentials;
+  std::string manager_name;
   std::vector<classad::ClassAd> submit_hosts;
   std::optional<classad::ClassAd> slot;  // One that the running startd has published.
 };

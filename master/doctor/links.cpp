@@ -57,6 +57,8 @@ Result<std::vector<classad::ClassAd>> query_ads(wire::BlockingLink& link, pb::Ad
 Status consult_collector(Fd socket, Patient& patient) {
   wire::BlockingLink link(wire::host_client_stream(std::move(socket), *patient.credentials, wire::Role::manager),
                           kTimeToAnswer);
+  TRY_ASSIGN(const std::vector<classad::ClassAd> collectors, query_ads(link, pb::AD_TYPE_COLLECTOR, "", 1));
+  if (!collectors.empty()) patient.manager_name = collectors[0].get_string(job::attr::kName).value_or("");
   TRY_ASSIGN(patient.submit_hosts, query_ads(link, pb::AD_TYPE_SCHEDULER, "", kMostSubmitHosts));
   const std::string own = fmt::format("Machine == \"{}\"", patient.credentials->self().host);
   TRY_ASSIGN(std::vector<classad::ClassAd> slots, query_ads(link, pb::AD_TYPE_MACHINE, own, 1));
@@ -134,7 +136,9 @@ void check_submit_hosts(const Patient& patient, Report& report) {
   std::vector<Knock> knocks;
   for (const classad::ClassAd& ad : patient.submit_hosts) {
     const std::string name = ad.get_string(job::attr::kName).value_or("");
-    const std::string address = ad.get_string(job::attr::kMyAddress).value_or("");
+    // The manager may have an address on each of several networks, and each host uses its own way there.
+    const std::string address = name == patient.manager_name ? patient.config.text("COLLECTOR_HOST")
+                                                             : ad.get_string(job::attr::kMyAddress).value_or("");
     if (!patient.workstation && name != patient.credentials->self().host) continue;
     knocks.push_back({name, address, std::async(std::launch::async, knock_at_submit_host, address)});
   }

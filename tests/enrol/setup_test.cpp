@@ -70,6 +70,18 @@ TEST(Setup, RunningEitherTwiceLosesNothing) {
   EXPECT_NE(pid_of(desk, "schedd"), 0);
 }
 
+TEST(Setup, AManagerThatLostItsKeyMakesANewPoolOnlyWithoutTheOldOnesHostsAndTokens) {
+  const Machine manager("boss"), desk("desk");
+  manager.init({"--no-start"});
+  must(remove_tree(manager.state("credentials")));
+  EXPECT_THAT(manager.run({"gleaner", "init", "--name", "boss"}).err, HasSubstr("has managed a pool"));
+  EXPECT_FALSE(path_exists(manager.state("credentials")));
+  must(remove_tree(manager.state("spool/enrolment")));
+  const std::string all_that_it_said = manager.run({"gleaner", "init", "--name", "boss"}).out;
+  const Captured joined = desk.run({"gleaner", "join", "-", "--name", "desk", "--no-start"}, all_that_it_said);
+  EXPECT_TRUE(joined.exit.success()) << joined.err;
+}
+
 TEST(Setup, ANameThatIsTakenIsRefusedUntilItsHolderIsRevoked) {
   const Machine manager("boss"), desk("desk"), twin("DESK");
   const std::string older = manager.init();
@@ -90,6 +102,7 @@ TEST(Setup, AWorkstationUsesTheAddressThatAnswersItForJobsToo) {
   desk.join(manager.init({"--address", fmt::format("127.0.0.1:{},127.0.0.1", must(wire::port_of(closed.get())))}));
   manager.submit(kEcho);
   EXPECT_TRUE(manager.finishes("log"));
+  EXPECT_THAT(desk.run({"gleaner", "doctor"}).out, HasSubstr("boss takes connections at " + manager.address().text()));
 }
 
 TEST(Setup, SaysWhyTheDaemonsDidNotStart) {
