@@ -45,6 +45,8 @@ std::vector<std::int64_t> Slots::enough_for(const classad::ClassAd& job, const S
 Slots::Slots(const Settings& settings, const Layout& layout, const classad::ClassAd& abilities, UnixTime now)
     : host_(settings.host), fixed_(abilities) {
   layout.total.describe(fixed_, "Total");
+  // A real, as in HTCondor, whose policies divide by it.
+  fixed_.set(attr::kTotalCpus, fixed_.get_real(attr::kTotalCpus).value_or(0));
   std::vector<std::string> kinds;
   for (const Resource& kind : layout.total.kinds()) kinds.push_back(kind.name.str());
   fixed_.set(attr::kMachineResources, join(kinds, " "));

@@ -94,7 +94,7 @@ TEST_F(Glideins, RunVanillaJobsAndLeaveWhenIdle) {
   ASSERT_THAT(queued.out, HasSubstr("2 glidein(s) queued")) << queued.err;
   ASSERT_TRUE(alice_->logs("log", EventCode::execute, 4)) << carol_->read("glidein-1_1.out");
   EXPECT_TRUE(alice_->prints({"condor_status", "-constraint", "PartitionableSlot", "-af", "TotalCpus", "IsGlidein"},
-                             "2 true\n2 true"));
+                             "2.0 true\n2.0 true"));
   cluster_->write("/opt/go", "");
   ASSERT_TRUE(alice_->finishes("log"));
   EXPECT_EQ(alice_->read("out.5"), "hello\ncarol\n");
