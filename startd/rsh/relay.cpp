@@ -17,17 +17,17 @@ constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
 constexpr Duration kPatience = 24h;
 
 pb::rsh::Chunk read_chunk(Fd& source, std::size_t stream) {
-  std::string data(kChunkBytes, '\0');
-  data.resize(std::max<ssize_t>(TEMP_FAILURE_RETRY(::read(source.get(), data.data(), data.size())), 0));
-  if (data.empty()) source.reset();
+  std::array<char, kChunkBytes> buffer;
+  const ssize_t count = std::max<ssize_t>(TEMP_FAILURE_RETRY(::read(source.get(), buffer.data(), buffer.size())), 0);
+  if (count == 0) source.reset();
   pb::rsh::Chunk chunk;
   chunk.set_stream(stream);
-  chunk.set_data(std::move(data));
+  chunk.set_data(buffer.data(), count);
   return chunk;
 }
 
-// No more than a writable pipe takes without blocking. What nobody reads any more is dropped.
-void write_some(Fd& sink, std::string& unwritten) {
+// No more than a writable pipe takes without blocking. False if nobody reads it any more.
+bool write_some(Fd& sink, std::string& unwritten) {
   const ssize_t count = ::write(sink.get(), unwritten.data(), std::min<std::size_t>(unwritten.size(), PIPE_BUF));
   if (count >= 0) {
     unwritten.erase(0, count);
@@ -35,6 +35,14 @@ void write_some(Fd& sink, std::string& unwritten) {
     sink.reset();
     unwritten.clear();
   }
+  return static_cast<bool>(sink);
+}
+
+pb::rsh::Chunk refusal_of(std::uint32_t stream) {
+  pb::rsh::Chunk chunk;
+  chunk.set_stream(stream);
+  chunk.set_unwanted(true);
+  return chunk;
 }
 
 }  // namespace
@@ -75,7 +83,7 @@ Result<std::optional<int>> Relay::carry(Streams sources, Streams sinks, int exit
       TRY(frame->parse(arrived));
       if (arrived.exited()) return std::optional<int>(arrived.status());
       if (arrived.stream() >= sinks.size()) return Diagnostic{"the other node sent an unknown stream"};
-      if (arrived.data().empty()) sinks[arrived.stream()].reset();
+      if (arrived.data().empty()) (arrived.unwanted() ? sources : sinks)[arrived.stream()].reset();
       if (!sinks[arrived.stream()]) arrived.clear_data();
     }
     TRY(connection_.flush());
@@ -96,7 +104,9 @@ Result<std::optional<int>> Relay::carry(Streams sources, Streams sinks, int exit
     for (std::size_t stream = 0; stream < sources.size(); ++stream) {
       if (watched[stream].revents != 0) send(read_chunk(sources[stream], stream));
     }
-    if (watched[3].revents != 0) write_some(sinks[arrived.stream()], *arrived.mutable_data());
+    if (watched[3].revents != 0 && !write_some(sinks[arrived.stream()], *arrived.mutable_data())) {
+      send(refusal_of(arrived.stream()));
+    }
     if (watched[4].revents != 0) return std::optional<int>();
   }
 }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <list>
 #include <vector>
@@ -53,7 +55,11 @@ Result<int> run_command(Relay& relay) {
 }
 
 [[noreturn]] void attend(wire::StreamPtr stream) {
-  std::signal(SIGCHLD, SIG_DFL);
+  // Scripts tidy up with `kill 0`. That must end neither the node, nor us before we have told how the command ended.
+  ::setpgid(0, 0);
+  sigset_t all;
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, nullptr);
   Relay relay(std::move(stream));
   const Result<int> status = run_command(relay);
   if (!status) {
@@ -69,7 +75,6 @@ Result<int> run_command(Relay& relay) {
 }  // namespace
 
 void serve(Fd listener, const std::string& key) {
-  std::signal(SIGCHLD, SIG_IGN);
   std::list<Caller> callers;
   while (true) {
     std::vector<pollfd> watched;
@@ -77,6 +82,8 @@ void serve(Fd listener, const std::string& key) {
     for (const Caller& caller : callers) watched.push_back({caller.stream->fd(), caller.awaits, 0});
     watched.push_back({listener.get(), POLLIN, 0});
     ::poll(watched.data(), watched.size(), -1);
+    // Were SIGCHLD ignored instead, the commands' processor time would be added to nobody's.
+    while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;
 
     auto polled = watched.begin();
     for (auto caller = callers.begin(); caller != callers.end(); ++polled) {
