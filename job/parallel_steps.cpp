@@ -55,6 +55,11 @@ void check_nodes_files(Draft& job) {
 void check_shutdown_policy(Draft& job) {
   if (job.universe() != Universe::parallel || !job.has(attr::kParallelShutdownPolicy)) return;
   const std::string policy = job.string(attr::kParallelShutdownPolicy);
+  if (iequals(policy, "WAIT_FOR_ALL") && job.has(attr::kRunOnFirstNode)) {
+    job.warn("MY.ParallelShutdownPolicy",
+             {"WAIT_FOR_ALL has no effect with run_on = first_node: the job ends with node 0",
+              "have node 0 wait for the commands that it starts"});
+  }
   if (iequals(policy, "WAIT_FOR_ALL") || iequals(policy, "WAIT_FOR_NODE0")) return;
   job.refuse("MY.ParallelShutdownPolicy", {"ParallelShutdownPolicy is not one of its choices",
                                            R"(use "WAIT_FOR_ALL" or "WAIT_FOR_NODE0", in quotes)"});

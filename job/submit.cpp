@@ -214,6 +214,12 @@ class Submitter {
       for (position.step = 0; position.step < statement.count; ++position.step) {
         if (std::exchange(first, false)) {
           TRY(choose_cluster(place));
+          // In HTCondor this describes further nodes. Run apart, each part would take itself for the whole job.
+          if (next_.proc > 0 && is_parallel(cluster_ad_)) {
+            return place.problem("a second queue statement can't add nodes to a parallel job, as it does in HTCondor",
+                                 "for one job, queue once with the whole machine_count; for separate jobs, list them "
+                                 "in one queue statement");
+          }
           draft_.reset(defaults_, steps());
         }
         TRY(make_job());

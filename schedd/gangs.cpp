@@ -101,6 +101,7 @@ bool Gangs::begin(Job& job, std::span<const Placement> placements, const std::st
     std::optional<classad::ClassAd> overlay = runs_.substitute(job, placement.slot);
     if (!overlay) return false;
     overlay->set(attr::kNode, nodes.size());
+    overlay->set(attr::kMinHosts, placements.size());  // The job's may be an expression.
     for (const char* resource : kResourcesOfNode) {
       if (const auto amount = placement.slot.get_int(resource)) overlay->set(provision_of(resource), *amount);
     }

@@ -42,9 +42,16 @@ Result<wire::Address> address_of(const pb::Crew& crew, const std::string& node) 
                     fmt::format("give a name in $GLEANER_HOSTFILE, or a number up to {}", crew.nodes_size() - 1)};
 }
 
+Result<Fd> connect_to_only_node() {
+  TRY_ASSIGN(Fd socket, wire::connect_local(join_path(program_dir(), kSocketFile)));
+  TRY(write_all(socket.get(), wire::encode_preamble({})));
+  return socket;
+}
+
 Result<int> call(const pb::Crew& crew, const std::string& node, const std::string& line, Fd input) {
   TRY_ASSIGN(const wire::Address address, address_of(crew, node));
-  Result<Fd> socket = wire::connect_tcp(address, {}, BootClock::now() + kConnectLimit);
+  Result<Fd> socket = crew.nodes_size() == 1 ? connect_to_only_node()
+                                             : wire::connect_tcp(address, {}, BootClock::now() + kConnectLimit);
   if (!socket) {
     return Diagnostic{fmt::format("node {}: {}", node, socket.error().cause),
                       "unless that node has ended, check its workstation's firewall and NODE_ADDRESS"};

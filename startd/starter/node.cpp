@@ -55,7 +55,6 @@ Node::Node(Run& run, Workbench& bench)
                    run.spec().job.get_bool(job::attr::kRunOnFirstNode) == true) {}
 
 Result<std::string> Node::own_address() {
-  if (job::node_count(run_.spec().job) == 1) return "127.0.0.1";
   if (!bench_.workstation.node_address.empty()) return bench_.workstation.node_address;
   TRY_ASSIGN(const Fd socket, wire::connect_tcp(bench_.route.address, {wire::Service::shadow, bench_.route.user},
                                                 BootClock::now() + kRouteFindingLimit, run_.cancel_event()));
@@ -64,6 +63,13 @@ Result<std::string> Node::own_address() {
 }
 
 Result<wire::Address> Node::listen() {
+  TRY_ASSIGN(const std::string dir,
+             bench_.sandbox->make_job_dir("nodes", {.uid = ::geteuid(), .gid = ::getegid()}, 0755));
+  // Any workstation runs a job of one node, so that must open no port.
+  if (job::node_count(run_.spec().job) == 1) {
+    TRY_ASSIGN(listener_, wire::listen_local(join_path(dir, rsh::kSocketFile)));
+    return wire::Address{.host = "127.0.0.1", .port = 0};
+  }
   wire::Address address{.port = 0};
   TRY_ASSIGN(address.host, own_address());
   TRY_ASSIGN(listener_, wire::listen_tcp(address));
@@ -99,7 +105,6 @@ Status Node::fit_out(Program& program, const JobUser& user, const pb::Crew& crew
   // A copy, since the folder of Gleaner's programs may be hidden from the job.
   Sandbox& sandbox = *bench_.sandbox;
   TRY_ASSIGN(const std::string rsh_program, read_file(bench_.workstation.rsh_program));
-  TRY(sandbox.make_job_dir("nodes", {.uid = ::geteuid(), .gid = ::getegid()}, 0755));
   TRY(sandbox.write_job_file(join_path("nodes", kRsh), rsh_program, user, 0700));
   TRY(sandbox.write_job_file(join_path("nodes", rsh::kCrewFile), crew.SerializeAsString(), user));
   TRY(sandbox.write_job_file(join_path("nodes", kHostFile), hosts, user));
@@ -136,16 +141,15 @@ Ending Node::finish() {
   const auto ends_within = [&](Duration limit) {
     return static_cast<bool>(wire::wait_for(processes.end_event(), POLLIN, BootClock::now() + limit));
   };
-  if (only_serves_) {
-    processes.kill();
-    run_.collect();
-    return {};
+  run_.enter(Run::Stage::finishing);  // A suspended node is thawed, as it would be to vacate.
+  if (!only_serves_ && !ends_within(kTimeToEnd)) processes.signal_first_process(kill_signal_of(run_.spec().job));
+  if (only_serves_ || !ends_within(kTimeToDie)) {
+    // Init is spared if it can be, since without a cgroup it alone knows the processor time.
+    processes.signal_first_process(SIGKILL);
+    if (!ends_within(kTimeToEnd)) processes.kill();
   }
-  if (!ends_within(kTimeToEnd)) {
-    processes.signal_first_process(kill_signal_of(run_.spec().job));
-    if (!ends_within(kTimeToDie)) processes.kill();
-  }
-  return run_.collect().value_or(Ending{.exit = {true, SIGKILL}});
+  const std::optional<Ending> ending = run_.collect();
+  return only_serves_ ? Ending() : ending.value_or(Ending{.exit = {true, SIGKILL}});
 }
 
 }  // namespace gleaner::startd

@@ -209,6 +209,7 @@ class VanillaRun {
 
   std::optional<Setback> start(const Program& program, bool again) {
     Result<Launched> launched = sandbox_.launch(program, user_);
+    if (node_) node_->let_go_of_listener();
     if (!launched) return Setback{launched.error()};
     if (auto setback = run_.start(std::move(*launched))) return setback;
     run_.guard({.owns_shared_memory = sandbox_.hides_from(user_) ||
@@ -265,7 +266,9 @@ class VanillaRun {
     if (!transfer_) return end;
     const bool succeeded =
         !ending.exit.by_signal && ending.exit.code == job_.get_int(attr::kJobSuccessExitCode).value_or(0);
-    const bool wanted = succeeded || !iequals(job_.get_string(attr::kWhenToTransferOutput).value_or(""), "ON_SUCCESS");
+    const bool stopped_by_us = node_ && node_->was_finished();
+    const bool wanted =
+        succeeded || stopped_by_us || !iequals(job_.get_string(attr::kWhenToTransferOutput).value_or(""), "ON_SUCCESS");
     std::optional<Setback> setback = logged(pb::Report::OUTPUT_STARTED, pb::Report::OUTPUT_FINISHED, [&] {
       return transfer_->send_outputs(wanted ? Transfer::Outputs::all : Transfer::Outputs::streams_only);
     });

@@ -38,6 +38,18 @@ TEST(SeparateHosts, RunTheOpenMpiExampleForTwoSubmitHostsInTurn) {
                                               "pi is about 3.141592654"))
         << user->read("pi.err");
   }
+  alice.submit(R"(universe = parallel
+machine_count = 1
+request_cpus = 2
+requirements = !AcceptsParallelJobs
+shell = gleaner-rsh 0 mpirun ./pi
+transfer_input_files = pi
+output = alone.out
+error = alone.err
+log = alone.log
+queue)");
+  ASSERT_TRUE(alice.finishes("alone.log"));
+  EXPECT_THAT(alice.read("alone.out"), testing::HasSubstr("process 1 of 2 ran on ws3")) << alice.read("alone.err");
   EXPECT_TRUE(is_tidy(site));
 }
 

@@ -21,6 +21,8 @@ std::string parallel_job(int nodes, std::string_view more = "") {
 }
 
 constexpr std::string_view kUntilLetGo = "until [ -e go ]; do sleep 0.05; done";
+// In a command that gleaner-rsh runs: the id of the process that listens for that node.
+constexpr std::string_view kRshServer = "$(cut -d\\  -f4 /proc/$PPID/stat)";
 
 TEST(ParallelJobs, EachNodeKnowsItsPlaceAndSendsItsOwnFiles) {
   const Pool pool({.workstations = 2, .cpus = 4});
@@ -55,6 +57,21 @@ TEST(ParallelJobs, EndsWithNodeZeroAndOutlivesTheScheddAndShadow) {
   ASSERT_TRUE(pool.finishes("job.log"));
   EXPECT_EQ(pool.read("out.0") + pool.read("out.1"), "node 0\nnode 1\n");
   EXPECT_EQ(pool.attribute("1.0", "NumJobStarts") + " " + pool.attribute("1.0", "ExitCode"), "1 0");
+}
+
+TEST(ParallelJobs, ASuspendedNodeGetsItsSignalAndSendsItsOutputWhenNodeZeroEnds) {
+  const Pool pool({.workstations = 2, .cpus = 1});
+  pool.script("job.sh", fmt::format(R"(top=$PWD; cd {}; [ $1 != 0 ] || {{ {}; exit; }}
+trap 'echo saved >$top/result; exit 1' TERM; echo set >trap; sleep 600 & wait)",
+                                    pool.folder(), kUntilLetGo));
+  pool.submit(
+      parallel_job(2, "arguments = $(Node)\nshould_transfer_files = YES\nwhen_to_transfer_output = ON_SUCCESS"));
+  ASSERT_TRUE(pool.holds("trap", "set"));
+  pool.reconfigure("WANT_SUSPEND = True\nSUSPEND = TARGET.Node =?= 1\nCONTINUE = False\nPREEMPT = False\n");
+  ASSERT_TRUE(pool.logs("job.log", EventCode::suspended));
+  pool.write("go", "");
+  ASSERT_TRUE(pool.finishes("job.log"));
+  EXPECT_EQ(pool.read("result"), "saved\n");
 }
 
 TEST(ParallelJobs, LosingANodeRequeuesAllAndAnotherJobSaysWhyItWaits) {
@@ -115,11 +132,11 @@ TEST(ParallelJobs, NoNodeStartsIfOneLacksItsInput) {
 
 TEST(ParallelJobs, NeedWorkstationsThatAcceptThem) {
   const Pool pool({.config = "ACCEPT_PARALLEL_JOBS = False\n"});
-  pool.script("job.sh", "gleaner-rsh 0 true");
+  pool.script("job.sh", fmt::format("gleaner-rsh 0 'ss -Hltnp | grep -c pid={},'", kRshServer));
   pool.submit("universe = parallel\nexecutable = job.sh\nmachine_count = 2\nqueue\n");
-  pool.submit(parallel_job(1));
+  pool.submit(parallel_job(1, "output = ports"));
   ASSERT_TRUE(pool.finishes("job.log"));
-  EXPECT_EQ(pool.attribute("2.0", "ExitCode"), "0");
+  EXPECT_EQ(pool.read("ports"), "0\n");
   EXPECT_THAT(pool.output({"condor_q", "-analyze", "1.0"}), HasSubstr("set ACCEPT_PARALLEL_JOBS = True"));
 }
 
@@ -129,6 +146,7 @@ TEST(ParallelJobs, SubmitRefusesWhatCannotWork) {
   for (const auto& [commands, complaint] : {std::pair{"machine_count = 1025", "1024"},
                                             {"log = log.$(Node)", "all nodes share one log"},
                                             {"checkpoint_exit_code = 85", "can't use checkpoint_exit_code"},
+                                            {"queue\nmachine_count = 1", "a second queue statement can't add nodes"},
                                             {"run_on = all", "every_node, first_node"},
                                             {"+ParallelShutdownPolicy = WAIT_FOR_ALL", "in quotes"}}) {
     const Captured refused = pool.run({"condor_submit"}, parallel_job(2, commands));
@@ -138,6 +156,10 @@ TEST(ParallelJobs, SubmitRefusesWhatCannotWork) {
   EXPECT_THAT(pool.run({"condor_submit"}, parallel_job(2, "output = out")).err, HasSubstr("only node 0's output"));
   EXPECT_THAT(pool.run({"condor_submit"}, parallel_job(2, "+WantParallelSchedulingGroups = true")).err,
               HasSubstr("nodes may come from several groups"));
+  EXPECT_THAT(
+      pool.run({"condor_submit"}, parallel_job(2, "run_on = first_node\n+ParallelShutdownPolicy = \"WAIT_FOR_ALL\""))
+          .err,
+      HasSubstr("WAIT_FOR_ALL has no effect"));
 }
 
 TEST(Rsh, CarriesStreamsAndStatusForTheJobsOwnNodesAlone) {
@@ -146,9 +168,9 @@ TEST(Rsh, CarriesStreamsAndStatusForTheJobsOwnNodesAlone) {
 gleaner-rsh -n $(tail -n 1 $GLEANER_HOSTFILE) 'echo on $_CONDOR_PROCNO >&2; exit 7' 2>&1; echo $?
 yes | gleaner-rsh 1 head -n 1
 gleaner-rsh 2 true 2>&1
-gleaner-rsh 1 ss -Hltnp | awk '/gleaner-rsh/ {{print $4}}' >listener; echo end
+gleaner-rsh 1 'ss -Hltnp | grep pid={},' | awk '{{print $4}}' >listener; echo end
 {})",
-                                    kUntilLetGo));
+                                    kRshServer, kUntilLetGo));
   pool.submit(parallel_job(2, "run_on = first_node\noutput = out"));
   ASSERT_TRUE(pool.holds("out", "end\n"));
   EXPECT_THAT(pool.read("out"),
@@ -163,6 +185,28 @@ gleaner-rsh 1 ss -Hltnp | awk '/gleaner-rsh/ {{print $4}}' >listener; echo end
   EXPECT_NE(heard.error().code, ETIMEDOUT);
   pool.write("go", "");
   ASSERT_TRUE(pool.finishes("job.log"));
+}
+
+TEST(Rsh, ACommandEndsWithItsReaderAndTakesNoNodeWithIt) {
+  const Pool pool({.workstations = 2, .cpus = 1});
+  pool.script("job.sh", R"(gleaner-rsh -n 1 yes | head -n 1
+gleaner-rsh -n 1 kill 0; echo $?
+gleaner-rsh -n 1 'ulimit -t 1; while :; do :; done'; gleaner-rsh -n 1 echo still here)");
+  pool.submit(parallel_job(2, "run_on = first_node\noutput = out"));
+  ASSERT_TRUE(pool.finishes("job.log"));
+  EXPECT_EQ(pool.read("out"), "y\n143\nstill here\n");
+  EXPECT_EQ(pool.attribute("1.0", "RemoteUserCpu + RemoteSysCpu > 0.8"), "true");
+}
+
+TEST(Rsh, FailsAtOnceIfANodeNoLongerServes) {
+  const Pool pool({.cpus = 2});
+  pool.script("job.sh", fmt::format(R"([ $_CONDOR_PROCNO = 0 ] || exec sleep 600
+gleaner-rsh -n 1 'kill -9 {}'
+gleaner-rsh -n 1 true)",
+                                    kRshServer));
+  pool.submit(parallel_job(2));
+  ASSERT_TRUE(pool.finishes("job.log"));
+  EXPECT_EQ(pool.attribute("1.0", "ExitCode"), "255");
 }
 
 TEST(OpenMpi, TheExampleRunsOnAPoolOfOneMachine) {
