@@ -27,12 +27,14 @@ BlackHoles::Outcome evidence_of(const Job& job, const pb::RunEnd& end, UnixTime 
   const UnixTime since = job.run->executing_since();
   if (since != 0 && now - since >= whole_seconds(kQuickDeath)) return Outcome::worked;
   if (job.run->abandoned()) return Outcome::says_nothing;
+  // A node's death may be another node's doing.
+  const Outcome died = job.run->nodes().empty() ? Outcome::died_at_once : Outcome::says_nothing;
   if (end.kind() == pb::RunEnd::EXITED || (end.kind() == pb::RunEnd::HELD && end.exited())) {
     const bool succeeded = !end.by_signal() && end.exit_code() == job.ad.get_int(attr::kJobSuccessExitCode).value_or(0);
-    return succeeded ? Outcome::worked : Outcome::died_at_once;
+    return succeeded ? Outcome::worked : died;
   }
   const bool never_began = end.hold_code() == static_cast<int>(HoldCode::failed_to_create_process);
-  return never_began ? Outcome::died_at_once : Outcome::says_nothing;
+  return never_began ? died : Outcome::says_nothing;
 }
 
 }  // namespace
@@ -190,8 +192,7 @@ void Dispatcher::take_report(const std::string& host, const pb::RunReport& repor
   if (claim == nullptr || claim->run != wire::from_wire(report.run())) return;
   const pb::RunEnd::Kind kind = report.report().end().kind();
   if (Job* job = job_on(*claim); job != nullptr && claim->node) {
-    // How a node's program ends may be another node's doing.
-    if (report.report().has_end() && kind == pb::RunEnd::FAILED) judge_workstation(*claim, *job, report.report().end());
+    if (report.report().has_end()) judge_workstation(*claim, *job, report.report().end());
     gangs_.report(*job, *claim->node, report);
     if (job->settling()) settling_.insert(job->id);
   } else if (job != nullptr) {

@@ -59,7 +59,7 @@ class Gang : public testing::Test, public TestSchedd {
     pb::FromWorkstation message;
     message.mutable_report()->set_claim(node + 1);
     message.mutable_report()->set_sequence(++sequences_[node]);
-    wire::to_wire(RunId{kGang, 1}, message.mutable_report()->mutable_run());
+    wire::to_wire(RunId{current_, 1}, message.mutable_report()->mutable_run());
     *message.mutable_report()->mutable_report() = report;
     return say(node, message);
   }
@@ -89,9 +89,9 @@ class Gang : public testing::Test, public TestSchedd {
 
   void settle_all(int failing = -1) {
     for (int node = 2; node >= 0; --node) {
-      ASSERT_TRUE(job(kGang).run);
+      ASSERT_TRUE(job(current_).run);
       pb::FromShadow message;
-      wire::to_wire(RunId{kGang, 1}, message.mutable_settled()->mutable_run());
+      wire::to_wire(RunId{current_, 1}, message.mutable_settled()->mutable_run());
       message.mutable_settled()->set_node(node);
       if (node == failing) message.mutable_settled()->set_problem("the disk is full");
       dispatcher().handle(kAlice.uid, message);
@@ -111,6 +111,7 @@ class Gang : public testing::Test, public TestSchedd {
   std::int64_t wanted() const { return demands.begin()->second.get_int("IdleJobs").value_or(-1); }
 
   Outbox last_;
+  JobId current_ = kGang;
 
  private:
   std::map<int, std::uint64_t> sequences_;
@@ -209,6 +210,24 @@ TEST_F(Gang, NodeZerosFailureForWantOfALostNodeDoesNotCount) {
   settle_all();
   EXPECT_EQ(job(kGang).status, JobStatus::idle);
   EXPECT_THAT(log, HasSubstr("Can not reconnect to slot1_1@ws2"));
+}
+
+TEST_F(Gang, AWorkstationIsAvoidedOnlyForFailuresInARow) {
+  const auto run_with = [this](pb::RunEnd::Kind kind) {
+    start_gang();
+    end(1, kind);
+    for (const int node : {0, 2}) end(node, pb::RunEnd::EXITED);
+    settle_all();
+    if (kind == pb::RunEnd::FAILED) must(act(pb::Act::REMOVE, current_));
+    turn();
+    ++current_.cluster;
+    return dispatcher().take_warnings();
+  };
+  for (const auto kind :
+       {pb::RunEnd::FAILED, pb::RunEnd::FAILED, pb::RunEnd::EXITED, pb::RunEnd::FAILED, pb::RunEnd::FAILED}) {
+    ASSERT_THAT(run_with(kind), IsEmpty());
+  }
+  EXPECT_THAT(run_with(pb::RunEnd::FAILED), ElementsAre(HasSubstr("ws1 failed to run 3 jobs in a row")));
 }
 
 TEST_F(Gang, AnyNodesOutputThatCannotBePutInPlaceHoldsTheJob) {
