@@ -18,6 +18,8 @@ using job::JobStatus;
 using job::Universe;
 namespace attr = job::attr;
 
+constexpr UnixTime kEndOfYear9999 = 253'402'300'799;
+
 constexpr std::pair<JobStatus, std::string_view> kStateNames[] = {
     {JobStatus::idle, "idle"}, {JobStatus::running, "running"},     {JobStatus::suspended, "suspended"},
     {JobStatus::held, "held"}, {JobStatus::completed, "completed"}, {JobStatus::removed, "removed"},
@@ -70,6 +72,8 @@ JobRow JobRow::from(const classad::ClassAd& ad) {
   row.dag = ad.get_int(attr::kDAGManJobId);
   row.submitted = number(attr::kQDate);
   row.since = ad.get_int(attr::kEnteredCurrentStatus).value_or(row.submitted);
+  // Its owner can edit it, and other users' browsers would fail on a time that is no date.
+  if (row.since < 0 || row.since > kEndOfYear9999) row.since = row.submitted;
   row.cpus = ad.get_int(attr::kRequestCpus).value_or(1);
   row.gpus = number(attr::kRequestGPUs);
   row.memory_mib = ad.get_int(attr::kRequestMemory);

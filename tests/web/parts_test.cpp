@@ -120,6 +120,15 @@ TEST(WebActivity, OnlyAWeekIsKept) {
   EXPECT_THAT(running_jobs(activity.json(10, 60, 60)), ElementsAre(std::pair<UnixTime, double>{5, 1}));
 }
 
+TEST(WebJobs, ATimeThatIsNoDateIsReplaced) {
+  const auto since = [](const std::string& given) {
+    return JobRow::from(*classad::parse_ad("[QDate = 100; EnteredCurrentStatus = " + given + "]")).since;
+  };
+  EXPECT_EQ(since("200"), 200);
+  EXPECT_EQ(since("1e15"), 100);
+  EXPECT_EQ(since("-1e15"), 100);
+}
+
 pb::AdChange slot_change(const std::string& name, const std::string& ad,
                          pb::AdChange::Kind kind = pb::AdChange::REPLACE) {
   pb::AdChange change;
