@@ -40,8 +40,9 @@ pb::Seconds spent_between(const pb::RunRecord& run, UnixTime from, UnixTime to) 
   return seconds;
 }
 
-bool is_within_group(const std::string& group, const std::string& parent) {
-  return istarts_with(group, parent) && (group.size() == parent.size() || group[parent.size()] == '.');
+// The whole name or its first parts: a group's parent, or a machine without its domain.
+bool leads_dotted_name(const std::string& start, const std::string& name) {
+  return istarts_with(name, start) && (name.size() == start.size() || name[start.size()] == '.');
 }
 
 }  // namespace
@@ -67,8 +68,8 @@ bool UseSums::wants(const std::string& user, const std::string& group, const std
     return names.empty() || std::any_of(names.begin(), names.end(), fits);
   };
   return allows(query_.users(), [&](const std::string& name) { return name == user; }) &&
-         allows(query_.groups(), [&](const std::string& name) { return is_within_group(group, name); }) &&
-         allows(query_.machines(), [&](const std::string& name) { return iequals(name, machine); });
+         allows(query_.groups(), [&](const std::string& name) { return leads_dotted_name(name, group); }) &&
+         allows(query_.machines(), [&](const std::string& name) { return leads_dotted_name(name, machine); });
 }
 
 int UseSums::first_period(UnixTime from) const {

@@ -10,6 +10,7 @@
 #include "tools/columns.h"
 #include "tools/periods.h"
 #include "tools/pool_access.h"
+#include "wire/registrar_client.h"
 #include "wire/use.h"
 
 namespace gleaner::tools {
@@ -22,6 +23,7 @@ struct UsageReport {
   bool by_period = false;
   UnixTime since = 0, until = 0;
   std::map<std::pair<UnixTime, Row>, pb::Use> sums;
+  std::set<std::string> hosts;  // Those whose jobs are in the sums.
   bool estimated = false;
 
   void add(const pb::UseBatch& batch) {
@@ -68,25 +70,47 @@ Result<pb::UseQuery> usage_query(const Arguments& arguments, const UsageReport& 
   return query;
 }
 
+// Submit hosts that left the pool after the period began. Only the manager knows, and it tells only administrators.
+std::vector<std::string> absent_submit_hosts(const config::Config& config, const std::vector<std::string>& present,
+                                             UnixTime since) {
+  std::vector<std::string> absent;
+  pb::ToRegistrar request;
+  request.set_list(true);
+  const auto roster = wire::ask_registrar(config, request);
+  if (!roster) return absent;
+  for (const pb::HostRecord& host : roster->hosts()) {
+    const bool submits = std::ranges::count(host.roles(), "submit") > 0 && host.revoked_after() == 0;
+    if (submits && !host.connected() && host.last_seen() >= since && std::ranges::count(present, host.name()) == 0) {
+      absent.push_back(printable(host.name()));
+    }
+  }
+  return absent;
+}
+
 // False if some submit host's part is missing, which has been reported.
 Result<bool> gather_usage(const Arguments& arguments, const pb::UseQuery& query, UsageReport& usage) {
   TRY_ASSIGN(const config::Config config, load_config(arguments));
   std::vector<std::string> hosts = arguments.values("name");
+  bool whole = true;
   if (hosts.empty()) {
     auto listed = submit_hosts(config);
     if (!listed) return Diagnostic{listed.error().cause, "to ask this submit host alone, add -name localhost"};
     hosts = std::move(*listed);
+    if (const auto absent = absent_submit_hosts(config, hosts, usage.since); !absent.empty()) {
+      report({"the jobs of submit hosts that are away are left out: " + join(absent, ", "),
+              "start them, or name the others with -name"});
+      whole = false;
+    }
     if (hosts.empty()) hosts.emplace_back("localhost");
   }
-  bool whole = true;
-  std::set<std::string> asked;
   for (const std::string& host : hosts) {
     const auto ask = [&]() -> Status {
       TRY_ASSIGN(wire::ScheddClient schedd, connect_schedd(config, host));
       TRY_ASSIGN(const pb::JobBatch about, describe_schedd(schedd));
-      if (!asked.insert(about.schedd_name()).second) return {};  // It was named twice.
+      if (usage.hosts.contains(about.schedd_name())) return {};  // It was named twice.
       TRY_ASSIGN(const pb::UseBatch batch, schedd.use(query));
       usage.add(batch);
+      usage.hosts.insert(about.schedd_name());
       return {};
     };
     const Status answered = ask();
@@ -165,6 +189,8 @@ void print_usage_table(const UsageReport& usage) {
   const auto minute = [](UnixTime when) { return local_time(when, "%F %H:%M"); };
   print("{} from {} to {}\n", usage.sums.empty() ? "Nothing was used" : "Use", minute(usage.since),
         minute(usage.until));
+  const std::vector<std::string> hosts(usage.hosts.begin(), usage.hosts.end());
+  print("Submit hosts counted: {}\n", hosts.empty() ? "none" : printable(join(hosts, ", ")));
   if (usage.sums.empty()) return;
   std::vector<Column> columns;
   if (usage.by_period) columns.push_back({"FROM", -1});
@@ -242,7 +268,7 @@ extern const Tool kUsageTool{
         "  DISCARDED  The job was held or removed before it was saved\n"
         "  SUSPENDED  The job held its cores and did not run\n"
         "  RUNNING    The run is still going, and has not saved it yet\n\n"
-        "The status is 1 if a submit host did not answer.",
+        "The status is 1 if a submit host did not answer, or is known to be away.",
     .options = kUsageOptions,
     .run = run_usage,
 };

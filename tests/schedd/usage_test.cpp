@@ -258,6 +258,18 @@ TEST_F(Usage, RunsThatEndInOneSecondSpanPages) {
   EXPECT_EQ(cores(), "700 0 0 0 0");
 }
 
+TEST(UseSums, AMachineIsFoundWithOrWithoutItsDomain) {
+  pb::RunRecord run = finished_run(1, 10, 20);
+  run.mutable_shares(0)->set_machine("ws10.lab");
+  for (const auto& [name, rows] : {std::pair{"WS10.lab", 1}, {"ws10", 1}, {"ws1", 0}}) {
+    pb::UseQuery query = between({0, 100});
+    query.add_machines(name);
+    UseSums sums = test::must(UseSums::of(query));
+    test::must(sums.add(run));
+    EXPECT_EQ(sums.take(SIZE_MAX).uses_size(), rows) << name;
+  }
+}
+
 TEST(RunRecord, LongListsAreThinnedAndKeepTheirTotals) {
   pb::RunRecord record;
   for (UnixTime at = 0; at < 10'000; at += 10) {

@@ -91,8 +91,30 @@ TEST_F(Torque, AScriptRunsAsItWasWithTorquesVariablesAndFiles) {
   with_all.environment.value().emplace_back("LAB=two\nlines");
   ASSERT_TRUE(run_checked(with_all, "echo \"$LAB $PBS_JOBNAME\"; umask >&2; pwd\n").exit.success());
   ASSERT_TRUE(enters("2", "C"));
-  EXPECT_THAT(pool().read(fmt::format("2.{}.log", host_of(id))),
+  EXPECT_THAT(pool().read(fmt::format("sub dir/2.{}.log", host_of(id))),
               testing::EndsWith("two\nlines STDIN\n0077\n" + pool() / "sub dir\n"));
+  EXPECT_EQ(pool().output({"stat", "-c", "%a", fmt::format("sub dir/2.{}.log", host_of(id))}), "600");
+}
+
+TEST_F(Torque, AJobsVariablesAndTheNameOfItsFolderReachItUnchanged) {
+  start();
+  pool().write("real/keep", "");
+  pool().write("odd\nhold = true/keep", "");
+  pool().write("job.pbs",
+               "#PBS -N a_rather_long_name -t 7 -j oe -o $PBS_JOBNAME.${PBS_JOBID%%.*}\n"
+               "#PBS -v node=1,setting=2,kept=3,PATH=/nowhere\n"
+               "echo $node $setting $kept ${PATH%%:*} $PBS_O_WORKDIR\n");
+  pool().output({"sh", "-c", "ln -s real link && cd link && qsub ../job.pbs"});
+  ASSERT_TRUE(enters("1[7]", "C"));
+  EXPECT_THAT(pool().read("real/a_rather_long_name-7.1[7]-7"),
+              testing::EndsWith("1 2 3 /nowhere " + pool() / "link\n"));
+  EXPECT_THAT(pool().output({"qstat", "-t"}), HasSubstr(" ...r_long_name-7 "));
+  EXPECT_THAT(pool().run({"sh", "-c", "cd odd* && qsub ../job.pbs"}).err, HasSubstr("has a control character"));
+  EXPECT_THAT(pool().run({"qsub", "-o", "${USER:-x}", "job.pbs"}).err, HasSubstr("can only put in a variable"));
+
+  pool().output({"bash", "-c", "greet() { echo hello; }; export -f greet; echo greet | qsub -V -S /bin/bash"});
+  ASSERT_TRUE(enters("2", "C"));
+  EXPECT_THAT(pool().read("STDIN.o2"), testing::EndsWith("hello\n")) << pool().read("STDIN.e2");
 }
 
 TEST_F(Torque, TheExampleCountsInAnArrayAndThenAddsUp) {

@@ -57,6 +57,33 @@ TEST(TorqueDirectives, AreReadUpToTheFirstCommandAndLaterOnesWin) {
   EXPECT_EQ(request.warnings.at(0).line, 13);
 }
 
+TEST(TorqueDirectives, WhatTorqueLetsPassIsReadOrNamedInAWarning) {
+  const Request request =
+      must(request_of("#PBS--------\n"
+                      "#PBS-N tight\n"
+                      "#PBS settings follow\n"
+                      "#PBS -o my\\ logs/it\\'s.\\$PBS_JOBID -j oe\\\n"
+                      "  -p +5\n"
+                      "#PBS -l walltime=10, mem=1gb\n"));
+  EXPECT_EQ(request.plain.value("N"), "tight");
+  EXPECT_EQ(request.plain.value("o"), "my logs/it's.$PBS_JOBID");
+  EXPECT_EQ(request.priority, 5);
+  EXPECT_EQ(request.resources.walltime, 10);
+  ASSERT_EQ(request.warnings.size(), 2);
+  EXPECT_THAT(render(request.warnings[1]), testing::ContainsRegex("job.pbs:6: .*\"mem=1gb\" is not an option"));
+}
+
+TEST(TorqueDirectives, TheOrderOfNodesAndNcpusDoesNotMatter) {
+  const std::pair<const char*, int> cases[] = {{"ncpus=8 -l nodes=1", 8},
+                                               {"nodes=1,ncpus=8", 8},
+                                               {"nodes=2:ppn=4,ncpus=8", 4},
+                                               {"ncpus=8,nodes=2:ppn=4", 4},
+                                               {"nodes=1:ppn=4 -l nodes=1", 1}};
+  for (const auto& [list, cpus] : cases) {
+    EXPECT_EQ(must(request_of(fmt::format("#PBS -l {}\n", list))).resources.cpus, cpus) << list;
+  }
+}
+
 TEST(TorqueDirectives, WhatHasNoMeaningIsRefusedByNameAndLine) {
   const std::pair<const char*, const char*> cases[] = {
       {"-I", "the option -I has no meaning here\n  fix: there are no interactive jobs"},
@@ -77,7 +104,7 @@ TEST(TorqueDirectives, WhatHasNoMeaningIsRefusedByNameAndLine) {
       {"-t 1-5%0", "-t: \"%0\" is not a limit"},
       {"-a 2500", "-a: \"2500\" is not a time"},
       {"-N", "-N needs NAME"},
-      {"-N two words", "\"words\" is not an option"},
+      {"-l nodes=1:ppn=2:mem=4gb", "-l: \"mem=4gb\" has no meaning within nodes"},
       {"-N 'open", "a ' is not closed"},
   };
   for (const auto& [directive, said] : cases) {
@@ -120,6 +147,16 @@ TEST(TorqueNames, AJobIsNamedAsAnyTorquePrintedIt) {
   }
   for (const char* text : {"", "job", "12[", "12[x]", "12-", "12-3]", "[3]", "99999999999"}) {
     EXPECT_FALSE(parse_job_name(text)) << text;
+  }
+}
+
+TEST(TorqueNames, AnotherHostsJobIsNotTakenForOurs) {
+  const auto is_ours = [](const char* id) { return must(parse_job_name(id)).may_be_of("head10.physics.example.org"); };
+  for (const char* id : {"12", "12.HEAD10", "12.head10.physics", "12.head10.physics.examp"}) {
+    EXPECT_TRUE(is_ours(id)) << id;
+  }
+  for (const char* id : {"12.head1", "12.head100", "12.head1.physics.example.org", "12.3"}) {
+    EXPECT_FALSE(is_ours(id)) << id;
   }
 }
 

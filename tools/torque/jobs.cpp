@@ -16,8 +16,13 @@ namespace attr = job::attr;
 
 namespace {
 
+// Torque's tables cut an id to this many letters, or to a few more.
+constexpr std::size_t kShortestCutId = 22;
+
+// With or without a domain. "head1" is another host than "head10".
 bool names_server(std::string_view given, const std::string& server) {
-  return istarts_with(server, given) || istarts_with(given, server + ".");
+  const std::string dotted = fmt::format("{}.", given);
+  return given.empty() || istarts_with(server + ".", dotted) || istarts_with(dotted, server + ".");
 }
 
 }  // namespace
@@ -39,6 +44,10 @@ pb::Selection JobName::selection(std::string_view more) const {
   return selection;
 }
 
+bool JobName::may_be_of(const std::string& host) const {
+  return names_server(server, host) || (may_be_cut && istarts_with(host, server));
+}
+
 Result<JobName> parse_job_name(std::string_view text) {
   const Diagnostic refusal{fmt::format("illegally formed job identifier: {}", printable(text)),
                            "write it as qsub printed it, or as 12, 12[] or 12[3]"};
@@ -49,6 +58,7 @@ Result<JobName> parse_job_name(std::string_view text) {
   const auto cluster = parse_count(number);
   if (!cluster || index.starts_with('[') != index.ends_with(']') || index == "-") return refusal;
   JobName name{static_cast<std::int32_t>(*cluster), {}, std::string(server.substr(server.find('@') + 1))};
+  name.may_be_cut = text.size() >= kShortestCutId;
   if (index.empty() || index == "[]") return name;
   const auto chosen = parse_count(index.substr(1, index.size() - (index.ends_with(']') ? 2 : 1)));
   if (!chosen) return refusal;
@@ -65,7 +75,7 @@ Result<Server> Server::connect() {
 
 Result<JobName> Server::name_of(std::string_view text) const {
   TRY_ASSIGN(JobName job, parse_job_name(text));
-  if (names_server(job.server, name)) return job;
+  if (job.may_be_of(name)) return job;
   return Diagnostic{fmt::format("{} is not a job of this submit host, {}", printable(text), name),
                     parse_count(job.server) ? fmt::format("write {}[{}]", job.cluster, job.server)
                                             : "run the command on the host that it names"};

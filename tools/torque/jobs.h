@@ -23,7 +23,9 @@ struct JobName {
   std::int32_t cluster = 0;
   std::set<std::int64_t> indices;  // None: all of the cluster.
   std::string server;              // It may be missing, or cut short as qstat's tables cut it.
+  bool may_be_cut = false;
 
+  bool may_be_of(const std::string& host) const;
   // With `more`, only the jobs for which that is true too.
   pb::Selection selection(std::string_view more = {}) const;
 };

@@ -66,14 +66,23 @@ std::string name_in_table(const Entry& entry) {
   return name;
 }
 
+// The end of a long name is what tells one job from the next, and has an array's index.
+std::string end_of_name(const Entry& entry) {
+  constexpr std::size_t kWidth = 16, kDots = 3;
+  const std::string name = name_in_table(entry);
+  if (name.size() <= kWidth) return name;
+  std::size_t start = name.size() - (kWidth - kDots);
+  while (start < name.size() && (name[start] & 0xC0) == 0x80) ++start;  // Not within a letter of UTF-8.
+  return std::string(kDots, '.') + name.substr(start);
+}
+
 void print_brief(const std::vector<Entry>& entries) {
   write_out(
       "Job ID                    Name             User            Time Use S Queue\n"
       "------------------------- ---------------- --------------- -------- - -----\n");
   for (const Entry& entry : entries) {
-    print("{:<25.25} {:<16.16} {:<15.15} {:>8} {} {:<15.15}\n", entry.id, name_in_table(entry),
-          entry.fields.get("euser"), entry.fields.get("resources_used.cput", "0"), entry.state(),
-          entry.fields.get("queue"));
+    print("{:<25.25} {:<16.16} {:<15.15} {:>8} {} {:<15.15}\n", entry.id, end_of_name(entry), entry.fields.get("euser"),
+          entry.fields.get("resources_used.cput", "0"), entry.state(), entry.fields.get("queue"));
   }
 }
 

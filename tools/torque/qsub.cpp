@@ -1,5 +1,6 @@
 // qsub: a script and its options, as a submit description of one cluster.
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,6 +25,21 @@ namespace attr = job::attr;
 namespace {
 
 using Variables = std::map<std::string, std::string>;
+
+// By the name that the user's shell has for it. On a file server the real one may be a path that no other machine has.
+Result<std::string> present_folder() {
+  TRY_ASSIGN(std::string folder, current_dir());
+  const char* named = std::getenv("PWD");
+  struct stat by_name{}, real{};
+  if (named != nullptr && named[0] == '/' && ::stat(normal_path(named).c_str(), &by_name) == 0 &&
+      ::stat(".", &real) == 0 && by_name.st_dev == real.st_dev && by_name.st_ino == real.st_ino) {
+    folder = normal_path(named);
+  }
+  // A line's end would begin another statement of the submit description.
+  if (printable(folder) == folder) return folder;
+  return Diagnostic{fmt::format("the folder {} has a control character in its name", printable(folder)),
+                    "rename it, or run qsub in another"};
+}
 
 // Puts in the cluster's ad what the submit language must not read, and its id in the environment.
 class ScriptSink : public QueueSink {
@@ -64,7 +80,7 @@ class Translation {
 
   Result<int> submit(std::string_view script_name) {
     name_ = options_.value("N").value_or(printable(script_name));
-    TRY_ASSIGN(here_, current_dir());
+    TRY_ASSIGN(here_, present_folder());
     TRY(check_user());
     TRY(choose_machines());
     set_variables();
@@ -176,6 +192,7 @@ class Translation {
                    {"PBS_JOBNAME", name_},
                    {"PBS_ENVIRONMENT", "PBS_BATCH"},
                    {"PBS_NODENUM", "0"},
+                   {"PBS_VNODENUM", "0"},
                    {"PBS_NUM_NODES", std::to_string(resources.nodes)},
                    {"PBS_NUM_PPN", std::to_string(resources.cpus)},
                    {"PBS_NP", std::to_string(resources.nodes * resources.cpus)},
@@ -196,19 +213,37 @@ class Translation {
       path.remove_prefix(dollar + (braced ? 2 : 1));
       const auto end = std::ranges::find_if(path, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; });
       const std::string name(path.begin(), end);
-      path.remove_prefix(name.size() + (braced && end != path.end() ? 1 : 0));
+      path.remove_prefix(name.size());
+      constexpr std::string_view kLessHost = "%%.*";
+      const bool less_host = braced && name == "PBS_JOBID" && path.starts_with(kLessHost);
+      if (less_host) path.remove_prefix(kLessHost.size());
+      if (name.empty() || (braced && !path.starts_with('}'))) {
+        return Diagnostic{"a $ in a path can only put in a variable", "write $NAME, ${NAME} or ${PBS_JOBID%%.*}"};
+      }
+      if (braced) path.remove_prefix(1);
       const std::string known = variables_.contains(name) ? name : "PBS_O_" + name;
       if (name == "PBS_JOBID") {
-        text += fmt::format("$(Cluster){}.{}", is_array() ? "[$(Item)]" : "", server_.name);
-      } else if (name == "PBS_ARRAYID") {
-        text += is_array() ? "$(Item)" : "";
+        text += fmt::format("$(Cluster){}{}", is_array() ? "[$(Item)]" : "", less_host ? "" : "." + server_.name);
+      } else if (name == "PBS_ARRAYID" && is_array()) {
+        text += "$(Item)";
       } else if (variables_.contains(known)) {
         text += without_macros(printable(variables_.at(known)));
-      } else {
+        if (name == "PBS_JOBNAME" && is_array()) text += "-$(Item)";
+      } else if (name != "PBS_ARRAYID") {
         return Diagnostic{fmt::format("the job has no variable ${}", name), "pass it with -v, or write its value"};
       }
     }
     return text + std::string(path);
+  }
+
+  // Torque's qsub enters the folder of -d as soon as it reads that option, so a later path starts from there.
+  std::string folder_for(const std::string& letter) const {
+    std::string entered = here_, folder = here_;
+    for (const Given& option : options_.given) {
+      if (option.name == "d") entered = normal_path(join_path(here_, option.value()));
+      if (option.name == letter) folder = entered;
+    }
+    return folder;
   }
 
   // `letter` is "o" or "e".
@@ -226,8 +261,9 @@ class Translation {
     if (given == "/dev/null") return given;
     const auto path = expanded(given.empty() ? "$PBS_O_WORKDIR/" : given);
     if (!path) return Diagnostic{fmt::format("-{}: {}", letter, path.error().cause), path.error().remedy};
-    const std::string whole = join_path(without_macros(here_), *path);
-    const bool is_folder = whole.ends_with('/') || path_exists(join_path(here_, *path) + "/.");
+    const std::string start = folder_for(letter);
+    const std::string whole = join_path(without_macros(start), *path);
+    const bool is_folder = whole.ends_with('/') || path_exists(join_path(start, *path) + "/.");
     return (is_folder ? join_path(whole, file) : whole) + (is_array() ? "-$(Item)" : "");
   }
 
@@ -238,7 +274,10 @@ class Translation {
     say("output", output);
     say("error", error);
     say("initialdir", without_macros(variables_.at(options_.has("d") ? "PBS_O_INITDIR" : "PBS_O_WORKDIR")));
-    say("executable", "/bin/sh");
+    // Some /bin/sh drop the variables in which bash exports functions.
+    const bool has_functions = std::ranges::any_of(
+        variables_, [](const Variables::value_type& entry) { return entry.first.starts_with("BASH_FUNC_"); });
+    say("executable", has_functions && path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh");
     say("transfer_executable", "false");
     say("should_transfer_files", "NO");
     submission_.queue = "1";

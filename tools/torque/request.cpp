@@ -1,6 +1,7 @@
 #include "tools/torque/request.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "tools/torque/commands.h"
 #include "tools/torque/values.h"
@@ -23,6 +24,28 @@ std::string_view without_comment(std::string_view line) {
     if (quote == 0 ? line[i] == '"' || line[i] == '\'' : line[i] == quote) quote = quote == 0 ? line[i] : '\0';
   }
   return line;
+}
+
+// Outside quotes a backslash makes the next letter an ordinary one, as quotes around it would.
+std::string with_escapes_quoted(std::string_view line) {
+  std::string text;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (quote == 0 && line[i] == '\\' && i + 1 < line.size()) {
+      ++i;
+      text += fmt::format("{0}{1}{0}", line[i] == '"' ? '\'' : '"', line[i]);
+      continue;
+    }
+    if (quote == 0 ? line[i] == '"' || line[i] == '\'' : line[i] == quote) quote = quote == 0 ? line[i] : '\0';
+    text += line[i];
+  }
+  return text;
+}
+
+// Of what follows the prefix. Torque needs no space before an option, and "#PBS-----" is a rule across the page.
+bool is_directive(std::string_view rest) {
+  if (rest.starts_with('-')) return rest.size() > 1 && std::isalpha(static_cast<unsigned char>(rest[1])) != 0;
+  return rest.starts_with(' ') || rest.starts_with('\t');
 }
 
 }  // namespace
@@ -59,7 +82,7 @@ Status Request::take_value(char letter, const std::string& value) {
       if (!trim(value).empty()) return {};
       return Diagnostic{"the name is empty", "give one"};
     case 'p':
-      priority = parse_int(value);
+      priority = parse_int(value.substr(value.starts_with('+') ? 1 : 0));
       if (priority >= -kHighestPriority - 1 && priority <= kHighestPriority) return {};
       return Diagnostic{fmt::format("\"{}\" is not a priority", value), "give a number from -1024 to 1023"};
     case 'a': {
@@ -117,8 +140,9 @@ Status Request::take_attributes(std::string_view list) {
   return {};
 }
 
-Status Request::take_line(std::string_view line) {
-  line = without_comment(line);
+Status Request::take_line(std::string_view written, const std::string& file, int number) {
+  const std::string escaped = with_escapes_quoted(written);
+  const std::string_view line = without_comment(escaped);
   TRY_ASSIGN(const std::vector<std::string> words, split_quoted(line, " \t"));
   TRY_ASSIGN(Arguments arguments, parse_letters(kQsub, words));
   // In `-v A="1,2",B=3` the quotes are the list's own, and must reach it.
@@ -127,12 +151,13 @@ Status Request::take_line(std::string_view line) {
     if (list.find_first_of("\"'") != 0) arguments.given.at(0).values = {std::string(list)};
   }
   for (const Given& option : arguments.given) {
-    if (option.name.size() != 1) {
-      return Diagnostic{
-          fmt::format("\"{}\" is not an option", printable(option.name.empty() ? option.value() : option.name)),
-          "put a value that has spaces in quotes"};
-    }
-    TRY(take(option));
+    if (option.name.size() > 1) return Diagnostic{fmt::format("--{} is not a directive", option.name), "remove it"};
+    if (!option.name.empty()) TRY(take(option));
+  }
+  // Torque passes over these, so scripts that have long run have them.
+  if (const std::vector<std::string> stray = arguments.operands(); !stray.empty()) {
+    warnings.push_back({fmt::format("\"{}\" is not an option, and has no effect", printable(join(stray, " "))),
+                        "write a list without spaces, and put any other value that has them in quotes", file, number});
   }
   return {};
 }
@@ -149,7 +174,7 @@ Status Request::take_directives(std::string_view script, const std::string& file
     const std::string_view line = next_line();
     const int first_line = number;
     std::string rest(line.starts_with(prefix) ? line.substr(prefix.size()) : "");
-    if (rest.find_first_of(" \t") != 0) {
+    if (!is_directive(rest)) {
       past_command = past_command || !(line.empty() || line.starts_with('#') || (number == 1 && line.starts_with(':')));
       continue;
     }
@@ -158,8 +183,11 @@ Status Request::take_directives(std::string_view script, const std::string& file
                           "move it to the top, if it is meant for this job", file, number});
       break;
     }
-    while (rest.ends_with('\\')) rest.replace(rest.size() - 1, 1, next_line());
-    if (const Status taken = take_line(rest); !taken) {
+    while (rest.ends_with('\\')) {
+      const std::string_view more = next_line();
+      rest.replace(rest.size() - 1, 1, fmt::format("{}{}", more.starts_with('-') ? " " : "", more));
+    }
+    if (const Status taken = take_line(rest, file, first_line); !taken) {
       return Diagnostic{taken.error().cause, taken.error().remedy, file, first_line};
     }
   }

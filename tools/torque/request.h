@@ -31,7 +31,7 @@ struct Request {
  private:
   Status take_value(char letter, const std::string& value);
   Status take_attributes(std::string_view list);
-  Status take_line(std::string_view line);
+  Status take_line(std::string_view written, const std::string& file, int number);
 };
 
 }  // namespace gleaner::tools::torque

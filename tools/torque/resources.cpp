@@ -29,6 +29,7 @@ Status Resources::take(std::string_view list) {
     TRY(take_one(name, value));
     as_given[name] = value;
   }
+  cpus = ppn_.value_or(ncpus_.value_or(1));  // In whatever order they came.
   return {};
 }
 
@@ -44,12 +45,12 @@ Status Resources::take_one(const std::string& name, const std::string& value) {
   } else if (name == "walltime" || name == "cput") {
     TRY_ASSIGN((name == "cput" ? cpu_time : walltime), parse_span(value));
   } else if (name == "ncpus") {
-    TRY_ASSIGN(cpus, resource_count(name, value));
+    TRY_ASSIGN(ncpus_, resource_count(name, value));
   } else if (name == "gpus") {
     TRY_ASSIGN(gpus, resource_count(name, value, 0));
   } else if (name == "procs") {
     TRY_ASSIGN(nodes, resource_count(name, value));
-    cpus = 1;
+    ppn_ = 1;
   } else if (name == "feature") {
     features = split(value, ":");
   } else {
@@ -79,17 +80,20 @@ Status Resources::take_nodes(std::string_view value) {
     total += count;
   }
   TRY_ASSIGN(nodes, resource_count("nodes", std::to_string(total)));
-  cpus = 1;
+  ppn_.reset();
   if (as_given["nodes"].find("gpus=") != std::string::npos) gpus = 0;
   properties.clear();
   for (const std::string& part : split(alike.value_or(""), ":")) {
     if (istarts_with(part, "ppn=")) {
-      TRY_ASSIGN(cpus, resource_count("ppn", part.substr(4)));
+      TRY_ASSIGN(ppn_, resource_count("ppn", part.substr(4)));
     } else if (istarts_with(part, "gpus=")) {
       TRY_ASSIGN(gpus, resource_count("gpus", part.substr(5), 0));
     } else if (std::ranges::count(kGpuModes, part) > 0) {
       return Diagnostic{fmt::format("the GPU mode \"{}\" has no meaning here", part),
                         "remove it: a job's GPUs are its alone"};
+    } else if (part.find('=') != std::string::npos) {
+      return Diagnostic{fmt::format("\"{}\" has no meaning within nodes", printable(part)),
+                        "put a comma before another resource, as in nodes=1:ppn=4,mem=8gb"};
     } else {
       properties.push_back(part);
     }

@@ -26,6 +26,8 @@ struct Resources {
  private:
   Status take_one(const std::string& name, const std::string& value);
   Status take_nodes(std::string_view value);
+
+  std::optional<std::int64_t> ppn_, ncpus_;
 };
 
 }  // namespace gleaner::tools::torque
