@@ -49,7 +49,7 @@ constexpr Knob kKnobs[] = {
     {"NEGOTIATOR_CONSIDER_PREEMPTION", "True", "Whether a job may ever displace another: by `RANK`, by priority, or by being larger than a standard job."},
     {"PREEMPTION_REQUIREMENTS", "False", "Whether a job may displace one of a submitter who has more than their share. See [making room](making-room.md)."},
     {"PREEMPTION_RANK", "", "Ranks the jobs that could be so displaced. The highest goes first, and of equals the one that loses least."},
-    {"HOLD_ROOM", "True", "Whether room is held for a large job that smaller ones keep from starting."},
+    {"HOLD_ROOM", "True", "Whether room is held, and limits are saved up, for a large job that smaller ones keep from starting."},
     {"HOLD_ROOM_AFTER", "120", "Seconds for which such a job waits first. The line is looked at as often."},
     {"NEGOTIATOR_POST_JOB_RANK", "-(MY.TotalGPUs ?: 0)", "Ranks the machines that every other rank leaves level. By default, those with GPUs are filled last."},
 
@@ -84,6 +84,8 @@ constexpr Knob kKnobs[] = {
     {"MAX_JOBS_PER_OWNER_*", "", "The same for that user, or -1 for no limit."},
     {"MAX_JOBS_PER_GROUP", "", "The same for each accounting group, with its subgroups."},
     {"MAX_JOBS_PER_GROUP_*", "", "The same for that group."},
+    {"GROUP_MEMBERS_*", "", "The users who may submit jobs to that accounting group. By default anyone may."},
+    {"ALLOW_ANY_ACCOUNTING_NAME", "True", "Whether a user may name an `accounting_group_user` other than themselves, or a group that is not listed."},
 
     // Submission and the queue.
     {"QUEUE_SUPER_USERS", "root", "The users who administer the pool and may change anyone's jobs."},

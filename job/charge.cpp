@@ -18,6 +18,14 @@ std::int64_t charged_amount(std::optional<double> requested, std::int64_t least)
   return static_cast<std::int64_t>(std::ceil(std::min(*requested, static_cast<double>(kMaxChargedCores))));
 }
 
+std::optional<double> amount_held(const classad::ClassAd& job, const classad::Name& request,
+                                  const classad::ClassAd* slot, const classad::Name& resource) {
+  const classad::Expr* asked = job.find(request);
+  const bool computed = asked != nullptr && asked->kind() != classad::Expr::Kind::literal;
+  if (computed && slot != nullptr && slot->get_bool(attr::kDynamicSlot) == true) return slot->get_real(resource);
+  return job.get_real(request, slot);
+}
+
 std::map<std::string, double> licences_in(const std::string& list) {
   std::map<std::string, double> licences;
   for (const std::string& entry : split(lower(list))) {
@@ -32,18 +40,22 @@ std::map<std::string, double> licences_in(const std::string& list) {
 
 }  // namespace
 
+std::string account_in(const classad::ClassAd& job) {
+  const std::string account = job.get_string(attr::kAccountingGroup).value_or("");
+  return account.substr(0, std::min(account.find('@'), kMaxAccountingName));
+}
+
 std::string submitter_of(const classad::ClassAd& job) {
   std::string user = job.get_string(attr::kUser).value_or("");
-  const std::string account = job.get_string(attr::kAccountingGroup).value_or("");
-  const std::string name = account.substr(0, std::min(account.find('@'), kMaxAccountingName));
+  const std::string name = account_in(job);
   return name.empty() ? user : name + user.substr(std::min(user.rfind('@'), user.size()));
 }
 
 Charge Charge::of(const classad::ClassAd& job, const classad::ClassAd* slot) {
   return {.user = job.get_string(attr::kUser).value_or(""),
           .submitter = submitter_of(job),
-          .cores = charged_amount(job.get_real(attr::kRequestCpus, slot), 1),
-          .gpus = charged_amount(job.get_real(attr::kRequestGPUs, slot), 0),
+          .cores = charged_amount(amount_held(job, attr::kRequestCpus, slot, attr::kCpus), 1),
+          .gpus = charged_amount(amount_held(job, attr::kRequestGPUs, slot, attr::kGPUs), 0),
           .licences = licences_in(job.get_string(attr::kConcurrencyLimits, slot).value_or(""))};
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "job/attributes.h"
+#include "job/charge.h"
 #include "job/schedule.h"
 #include "job/steps.h"
 
@@ -136,6 +137,10 @@ void set_concurrency_limits(Draft& job) {
   }
   if (!list) return;
   std::vector<std::string> limits = split(lower(unquoted(*list)));
+  if (limits.size() > kMaxLimitsPerJob) {
+    job.refuse("concurrency_limits", {fmt::format("concurrency_limits names {} limits", limits.size()),
+                                      fmt::format("name at most {}", kMaxLimitsPerJob)});
+  }
   for (const std::string& limit : limits) {
     const std::size_t colon = limit.find(':');
     const bool counted = colon == std::string::npos || parse_real(limit.substr(colon + 1)).value_or(0) > 0;

@@ -37,7 +37,8 @@ void describe_use(classad::ClassAd& ad, const Account& account, const Use& use, 
   ad.set("WeightedResourcesUsed", static_cast<double>(use.cores));
   ad.set("GPUsUsed", use.gpus);
   ad.set("Requested", static_cast<double>(use.cores + requested));
-  ad.set("WeightedAccumulatedUsage", std::round(account.core_seconds));
+  for (const char* name : {"AccumulatedUsage", "WeightedAccumulatedUsage"})
+    ad.set(name, std::round(account.core_seconds));
   ad.set("BeginUsageTime", account.first_used);
   ad.set("LastUsageTime", account.last_used);
 }

@@ -28,6 +28,11 @@ constexpr Duration kShortestBulletinGap = 200ms, kLongestBulletinGap = 30s;
 constexpr int kRestPerBulletin = 50, kBulletinsPerHalfLife = 200;
 constexpr Duration kShortestSavingGap = 5s;
 
+void log_edit(const pb::EditAccount& edit, uid_t caller) {
+  log::info("uid {} changed an account: {} {} {}", caller, lower(pb::EditAccount::Action_Name(edit.action())),
+            printable(edit.submitter()), edit.value());
+}
+
 class Negotiator {
  public:
   Negotiator(wire::Daemon& daemon, wire::Address collector, Settings settings, StateFolder folder, uid_t starter)
@@ -92,6 +97,7 @@ class Negotiator {
     switch (request.body_case()) {
       case pb::ToNegotiator::kEditAccount:
         TRY(edit(request.edit_account()));
+        log_edit(request.edit_account(), caller);
         reply.set_done(true);
         return reply;
       case pb::ToNegotiator::kReserve: {

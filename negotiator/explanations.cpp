@@ -6,6 +6,12 @@
 #include <tuple>
 
 namespace gleaner::negotiator {
+namespace {
+
+// A capped user is refused every free slot in the pool, each for the same reason.
+constexpr std::size_t kMaxSlotsExplained = 256;
+
+}  // namespace
 
 std::map<std::string, Place> places_in_line(const View& view) {
   const Shares& shares = view.shares;
@@ -44,7 +50,8 @@ Explanations explain_waiting(const View& view, std::span<Policy* const> policies
     };
     for (std::string& reason : said) add(std::move(reason));
     if (!demand->shortfall.empty()) add(demand->shortfall);
-    for (const std::string& name : demand->vetoed_at) {
+    for (std::size_t explained = 0; const std::string& name : demand->vetoed_at) {
+      if (explained++ == kMaxSlotsExplained) break;
       const auto slot = view.slots.find(name);
       if (slot == view.slots.end()) continue;
       for (const Policy* policy : policies) {

@@ -74,8 +74,8 @@ bool Limits::any_gauge(const job::Charge& charge, const job::Charge* ending, con
   for (const auto& [name, count] : charge.licences) {
     std::optional<Gauge> gauge = licence_gauge(name);
     if (!gauge) continue;
-    const bool freed = ending != nullptr && ending->licences.contains(name);
-    gauge->used = shares.tally().of_licence(name) - (freed ? ending->licences.at(name) : 0);
+    if (ending != nullptr && ending->licences.contains(name)) gauge->freed = ending->licences.at(name);
+    gauge->used = shares.tally().of_licence(name) - gauge->freed;
     gauge->taken = count;
     if (visit(*gauge)) return true;
   }
@@ -83,9 +83,10 @@ bool Limits::any_gauge(const job::Charge& charge, const job::Charge* ending, con
   const Use taken = use_of(&charge), freed = use_of(ending);
   const auto visit_cap = [&](const Measure& measure, const Use& use, bool frees, double most, std::string_view whose,
                              std::string_view source) {
+    const auto back = static_cast<double>(frees ? freed.*measure.field : 0);
     return taken.*measure.field > 0 &&
-           visit(Gauge{static_cast<double>(use.*measure.field - (frees ? freed.*measure.field : 0)),
-                       static_cast<double>(taken.*measure.field), most, measure.unit, whose, source});
+           visit(Gauge{static_cast<double>(use.*measure.field) - back, static_cast<double>(taken.*measure.field), most,
+                       measure.unit, whose, source, false, back});
   };
   const auto visit_caps = [&](const auto& caps, std::string_view name, const auto& read_use, bool frees) {
     for (std::size_t each = 0; each < kMeasures.size(); ++each) {
@@ -96,9 +97,10 @@ bool Limits::any_gauge(const job::Charge& charge, const job::Charge* ending, con
     return false;
   };
   const Measure& cores = kMeasures[1];
+  const std::string login = login_of(charge.user);
   if (visit_caps(
-          ceilings_.per_user, std::string_view(charge.user).substr(0, charge.user.rfind('@')),
-          [&] { return shares.tally().of_user(charge.user); }, ending != nullptr && ending->user == charge.user)) {
+          ceilings_.per_user, login, [&] { return shares.tally().of_user(charge.user); },
+          ending != nullptr && login_of(ending->user) == login)) {
     return true;
   }
   if (const auto ceiling = shares.usage().ceiling(charge.submitter);
@@ -145,7 +147,36 @@ std::optional<std::string> Limits::obstacle(const job::Charge& starting, const j
   return reason;
 }
 
-bool Limits::is_exceeded(const job::Charge& running, const View& view) const {
+std::string Limits::Gauge::name() const {
+  return is_licence ? fmt::format("concurrency limit {}", whose) : fmt::format("limit on {} for {}", unit, whose);
+}
+
+Shortage Limits::shortage(const Need& need, const View& view) const {
+  Shortage found;
+  any_gauge(need.each, nullptr, view.shares, [&](const Gauge& gauge) {
+    const double wanted = gauge.taken * static_cast<double>(need.nodes);
+    if (gauge.used + wanted <= gauge.most + kRoundingSlack) return false;
+    found.limits.insert(gauge.name());
+    found.several |= wanted > 1;
+    found.hopeless |= wanted > gauge.most + kRoundingSlack;
+    return false;
+  });
+  return found;
+}
+
+std::optional<std::string> Limits::contested(const Need& need, const job::Charge& other, bool other_runs,
+                                             const View& view) const {
+  std::optional<std::string> limit;
+  any_gauge(need.each, &other, view.shares, [&](const Gauge& gauge) {
+    const double in_use = gauge.used + gauge.freed, coming = other_runs ? 0 : gauge.freed;
+    const double wanted = gauge.taken * static_cast<double>(need.nodes);
+    if (gauge.freed > 0 && in_use + coming + wanted > gauge.most + kRoundingSlack) limit = gauge.name();
+    return limit.has_value();
+  });
+  return limit;
+}
+
+bool Limits::reclaims(const job::Charge& running, const View& view) const {
   return any_gauge(running, nullptr, view.shares,
                    [](const Gauge& gauge) { return gauge.used > gauge.most + kRoundingSlack; });
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "config/named.h"
@@ -21,17 +22,33 @@ struct Ceilings {
   static Result<Ceilings> from(const config::Config& config);
 };
 
+// What a job takes, with all of its nodes.
+struct Need {
+  job::Charge each;
+  std::int64_t nodes = 1;
+};
+
+struct Shortage {
+  std::set<std::string> limits;  // Those of which too little is free, in words.
+  bool several = false;          // It needs more than one unit of some,
+  bool hopeless = false;         // or more than the whole.
+};
+
 class Limits : public Policy {
  public:
   void configure(Ceilings ceilings) { ceilings_ = std::move(ceilings); }
 
   // The first limit that would be passed if a job started, once another, if any, had ended.
   std::optional<std::string> obstacle(const job::Charge& starting, const job::Charge* ending, const View& view) const;
-  // Whether a job that is running counts against a limit that has been passed.
-  bool is_exceeded(const job::Charge& running, const View& view) const;
+  Shortage shortage(const Need& need, const View& view) const;
+  // A limit that has too little for both, in words.
+  std::optional<std::string> contested(const Need& need, const job::Charge& other, bool other_runs,
+                                       const View& view) const;
 
   std::optional<std::string> veto(const Demand& demand, const Slot& slot, const View& view) const override;
   bool relented(const View& view) override;
+  // If it counts against a limit that has been passed.
+  bool reclaims(const job::Charge& running, const View& view) const override;
   void explain(const Demand& demand, const View& view, std::vector<std::string>& reasons) const override;
 
  private:
@@ -40,6 +57,9 @@ class Limits : public Policy {
     double used = 0, taken = 0, most = 0;
     std::string_view unit, whose, source;
     bool is_licence = false;
+    double freed = 0;  // By the job that is ending.
+
+    std::string name() const;
   };
 
   template <class Visit>

@@ -27,6 +27,7 @@ void Matchmaker::configure(Settings settings) {
   preemption_.configure(std::move(settings.preemption), ranks_.may_displace);
   count_all(1);
   held_room_.configure(settings.hold_room_after, ranks_.may_displace);
+  savings_.configure(settings.hold_room_after, settings.ceilings);
   shares_.configure(std::move(settings.sharing));
   limits_.configure(std::move(settings.ceilings));
   reconsider_all();
@@ -189,6 +190,7 @@ Pass Matchmaker::negotiate(Now now) {
   if (shares_.advance(now)) recalls_.something_changed();
   const std::vector<Policy*> all_policies = policies();
   Referee referee(view(now), shares_, all_policies);
+  savings_.review(referee.view(), reservations_);
   retry_vetoed_if_relented(referee.view(), all_policies);
   const std::vector<Slot*> changed(changed_slots_.begin(), changed_slots_.end());
   for (Demand* demand : waiting_gangs_) {

@@ -15,6 +15,7 @@
 #include "negotiator/preemption.h"
 #include "negotiator/recalls.h"
 #include "negotiator/reservations.h"
+#include "negotiator/savings.h"
 #include "negotiator/settings.h"
 
 namespace gleaner::negotiator {
@@ -110,7 +111,9 @@ class Matchmaker {
     job::Charge charge;
   };
 
-  std::vector<Policy*> policies() { return {&limits_, &reservations_, &held_room_, &contests_, &preemption_}; }
+  std::vector<Policy*> policies() {
+    return {&limits_, &savings_, &reservations_, &held_room_, &contests_, &preemption_};
+  }
   void retry_vetoed_if_relented(const View& view, std::span<Policy* const> policies);
   void count_promise(const Slot& slot, bool present);
   void count_significant(const std::vector<classad::Name>& names, int sign);
@@ -135,6 +138,7 @@ class Matchmaker {
   Preemption preemption_;
   HeldRoom held_room_;
   Reservations reservations_;
+  Savings savings_;
   std::unordered_map<std::string, Slot> slots_;
   std::unordered_map<std::string, Demand> demands_;
   OpenSlots open_slots_;

@@ -1,5 +1,7 @@
 #include "negotiator/negotiation.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "wire/convert.h"
@@ -9,6 +11,14 @@ namespace gleaner::negotiator {
 namespace {
 
 constexpr std::size_t kRecallAdBytes = std::size_t{64} << 10;
+
+// A submit host's own ad comes first, and the more it runs the longer the rest take.
+Duration time_to_tell_claims(const pb::AdChange& scheduler) {
+  constexpr Duration kPerClaim = 200us;
+  constexpr std::int64_t kMostClaims = 250'000;
+  const Result<classad::ClassAd> ad = wire::decode_ad(scheduler.attributes());
+  return kPerClaim * std::clamp<std::int64_t>(ad ? ad->get_int("TotalRunningJobs").value_or(0) : 0, 0, kMostClaims);
+}
 
 }  // namespace
 
@@ -50,7 +60,7 @@ void Negotiation::apply(const pb::AdChange& change, Time now) {
   if (change.type() == pb::AD_TYPE_SCHEDULER) {
     if (change.kind() == pb::AdChange::UPDATE) return;
     matchmaker_.holdings().host_went(name, now);  // A whole ad comes on a new link, and the old one's ads then go.
-    if (!removed) matchmaker_.holdings().host_came(name, now);
+    if (!removed) matchmaker_.holdings().host_came(name, now + time_to_tell_claims(change));
     return;
   }
   Result<classad::ClassAd> attributes = wire::decode_ad(change.attributes());

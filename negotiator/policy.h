@@ -48,6 +48,8 @@ class Policy {
   virtual bool relented(const View&) { return false; }
   // Asked as each pass ends. A claim takes no further job for as long as its slot, or its whole slot, is named.
   virtual void recall(const View&, std::set<std::string>& /*slots*/) {}
+  // Whether every claim that is charged so is to take no further job.
+  virtual bool reclaims(const job::Charge&, const View&) const { return false; }
   // Sentences for `condor_q -analyze`, besides the vetoes that the demand has met.
   virtual void explain(const Demand&, const View&, std::vector<std::string>& /*reasons*/) const {}
   // When it needs a pass, if nothing else happens.

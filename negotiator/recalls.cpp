@@ -10,6 +10,9 @@ namespace gleaner::negotiator {
 namespace {
 
 constexpr int kReviewsPerHalfLife = 200;
+// A step is one look at a claim or a rival.
+constexpr std::int64_t kStepsWithoutRest = 5000;
+constexpr Duration kRestPerStep = 10us, kLongestRest = 10s;
 
 const Slot* slot_named(const View& view, const std::string& name) {
   const auto found = view.slots.find(name);
@@ -31,10 +34,12 @@ class Recalls::Review {
   // Claims that one demand gave rise to, and that are charged alike.
   void judge(std::vector<const Claim*> claims) {
     const job::Charge& charge = claims.front()->charge;
-    if (limits_.is_exceeded(charge, view_)) return recall_if(claims, [](const Claim&) { return true; });
+    if (std::ranges::any_of(policies_, [&](const Policy* policy) { return policy->reclaims(charge, view_); }))
+      return recall_if(claims, [](const Claim&) { return true; });
     const auto found = view_.demands.find(claims.front()->demand);
     const Demand* own = found == view_.demands.end() ? nullptr : &found->second;
     if (own != nullptr) recall_for_rank(*own, claims);
+    steps += std::ssize(view_.waiting);
     std::map<std::string_view, bool> owed;
     for (const Demand* rival : view_.waiting) {
       if (rival->submitter() == charge.submitter) {
@@ -50,11 +55,13 @@ class Recalls::Review {
   }
 
   std::set<std::string> recalled;
+  std::int64_t steps = 0;
   bool contested = false;
 
  private:
   template <class Predicate>
   void recall_if(std::vector<const Claim*>& claims, const Predicate& wanted) {
+    steps += std::ssize(claims);
     std::erase_if(claims, [&](const Claim* claim) { return wanted(*claim) && recalled.insert(claim->name).second; });
   }
 
@@ -156,6 +163,8 @@ bool Recalls::refresh(Reach& reach, const Demand& demand, const View& view) {
 
 std::optional<std::set<std::string>> Recalls::review(const View& view, const Limits& limits,
                                                      std::span<Policy* const> policies) {
+  put_off_ = view.now.boot < rested_at_;
+  if (put_off_) return std::nullopt;
   std::set<std::string> named;
   for (Policy* policy : policies) policy->recall(view, named);
   stale_ |= named != named_;
@@ -190,6 +199,8 @@ std::optional<std::set<std::string>> Recalls::review(const View& view, const Lim
   for (auto& [demand, kinds] : alike) {
     for (std::vector<const Claim*>& claims : kinds) review.judge(std::move(claims));
   }
+  if (const std::int64_t steps = review.steps + std::ssize(view.holdings.claims()); steps > kStepsWithoutRest)
+    rested_at_ = view.now.boot + std::min(steps * kRestPerStep, kLongestRest);
   if (!review.contested && reaches_.empty()) {
     next_review_.reset();
   } else if (!next_review_) {

@@ -3,7 +3,10 @@
 // A submit host reuses a claim without asking. Nobody knows which job will end next, so every claim is recalled that a
 // more deserving job could use, and the recall is lifted once that job has been served. A claim is also recalled when
 // it counts against a limit that has been passed, or that keeps a more deserving job from a free slot, or its own jobs
-// from a machine that they rank higher; and when a policy names its slot.
+// from a machine that they rank higher; and when a policy asks for it.
+//
+// A review looks at every claim. So in a large pool it is followed by a rest in proportion, and a claim's end costs the
+// same however many there are. No limit is passed meanwhile: a claim that is recalled late just runs one more job.
 #pragma once
 
 #include <map>
@@ -30,7 +33,7 @@ class Recalls {
   std::optional<std::set<std::string>> review(const View& view, const Limits& limits,
                                               std::span<Policy* const> policies);
   // Priorities drift while submitters compete.
-  std::optional<Time> next_wake() const { return next_review_; }
+  std::optional<Time> next_wake() const { return put_off_ ? rested_at_ : next_review_; }
 
  private:
   // The claimed slots that a demand could use if their jobs ended.
@@ -47,7 +50,8 @@ class Recalls {
   std::unordered_map<const Demand*, Reach> reaches_;
   std::set<std::string> named_, recalled_;
   std::optional<Time> next_review_;
-  bool stale_ = false;
+  Time rested_at_;
+  bool stale_ = false, put_off_ = false;
 };
 
 }  // namespace gleaner::negotiator

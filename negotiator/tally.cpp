@@ -12,7 +12,8 @@ typename Map::mapped_type counted_in(const Map& map, const std::string& key) {
 }  // namespace
 
 void Tally::add(const job::Charge& charge, std::int64_t count) {
-  for (const auto& [uses, name] : {std::pair{&users_, &charge.user}, {&submitters_, &charge.submitter}}) {
+  const std::string login = login_of(charge.user);
+  for (const auto& [uses, name] : {std::pair{&users_, &login}, {&submitters_, &charge.submitter}}) {
     const auto use = uses->try_emplace(*name).first;
     use->second.add(charge, count);
     if (use->second.jobs == 0) uses->erase(use);
@@ -24,7 +25,7 @@ void Tally::add(const job::Charge& charge, std::int64_t count) {
   }
 }
 
-Use Tally::of_user(const std::string& user) const { return counted_in(users_, user); }
+Use Tally::of_user(const std::string& user) const { return counted_in(users_, login_of(user)); }
 Use Tally::of_submitter(const std::string& submitter) const { return counted_in(submitters_, submitter); }
 double Tally::of_licence(const std::string& name) const { return counted_in(licences_, name).count; }
 

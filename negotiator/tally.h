@@ -19,6 +19,9 @@ struct Use {
   }
 };
 
+// Submit hosts have a UID_DOMAIN each unless they are given one, and a second host must not double a user's caps.
+inline std::string login_of(const std::string& user) { return user.substr(0, user.rfind('@')); }
+
 class Tally {
  public:
   void add(const job::Charge& charge, std::int64_t count);

@@ -24,6 +24,9 @@ Result<classad::ClassAd> edits_of(const pb::Act& request) {
     if (edit.name == attr::kJobStatus) {
       return Diagnostic{"JobStatus can't be edited", "use condor_hold, condor_release or condor_rm"};
     }
+    if (edit.name == attr::kAccountingGroup && edit.expr.kind() != classad::Expr::Kind::literal) {
+      return Diagnostic{"AccountingGroup must be a string", R"(write it in quotes, as in '"physics.ann"')"};
+    }
     if (is_identity(edit.name) || edit.name == attr::kJobUniverse || edit.name == attr::kJobMaterializeLimit ||
         edit.name == attr::kJobMaterializeMaxIdle) {
       return Diagnostic{fmt::format("{} can't be changed once a job is queued", edit.name.text()), "submit a new job"};
@@ -35,8 +38,7 @@ Result<classad::ClassAd> edits_of(const pb::Act& request) {
 }  // namespace
 
 bool may_change(const Caller& caller, const Job& job, const Settings& settings) {
-  return caller.uid == 0 || caller.uid == job.cluster->user ||
-         std::ranges::count(settings.super_users, caller.name) != 0;
+  return caller.uid == job.cluster->user || is_super_user(caller, settings);
 }
 
 Result<Action> Action::of(const Caller& caller, const pb::Act& request, Queue& queue, Context& context) {
@@ -45,6 +47,7 @@ Result<Action> Action::of(const Caller& caller, const pb::Act& request, Queue& q
   }
   TRY_ASSIGN(Selection selection, Selection::from(request.selection()));
   TRY_ASSIGN(classad::ClassAd edits, edits_of(request));
+  if (edits.contains(attr::kAccountingGroup)) TRY(queue.check_move(caller, selection, account_of(edits)));
   return Action(caller, request, std::move(selection), std::move(edits), queue, context);
 }
 
@@ -136,9 +139,8 @@ Action::Outcome Action::edit(Job& job, const classad::ClassAd& edits) {
   edited.update(edits);
   if (classad::encode(edited).size() > kMaxJobAdBytes) return Outcome::wrong_state;
   if (job.run) Runs::keep_given_values(job, edits);
-  job.ad = std::move(edited);
   job.not_before = 0;
-  queue_.changed(job);
+  queue_.replace_ad(job, std::move(edited));
   return Outcome::done;
 }
 

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "classad/classad.h"
 #include "config/config.h"
+#include "schedd/account_rules.h"
 #include "schedd/queue_caps.h"
 #include "schedd/records.h"
 #include "wire/claim.pb.h"
@@ -29,6 +30,7 @@ struct Settings {
   std::int64_t default_lease_seconds = 0, claim_life_seconds = 0, failing_machine_pause_seconds = 0;
   std::int64_t max_jobs = 0, max_jobs_per_submission = 0, max_local_jobs = 0, max_history_jobs = 0;
   QueueCaps caps;
+  AccountRules accounts;
 
   static Result<Settings> from(const config::Config& config, std::string host);
 };

@@ -84,7 +84,7 @@ Result<Dispatcher::Claim*> Dispatcher::restore_claim(const Job& job, const std::
     return Diagnostic{fmt::format("the queue has no record of the claim that job {} runs on", job.id.text())};
   }
   claim->run = job.run_id();
-  reuse_.taken(claim->id(), job.ad, claim->slot, nullptr);
+  reuse_.taken(claim->id(), Runs::as_given(job), claim->slot, nullptr);
   return claim;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "base/files.h"
@@ -36,6 +37,10 @@ bool passes_nodes_mask(const classad::ClassAd& ad, std::string_view event) {
 }
 
 }  // namespace
+
+bool is_super_user(const Caller& caller, const Settings& settings) {
+  return caller.uid == 0 || std::ranges::count(settings.super_users, caller.name) != 0;
+}
 
 std::vector<JobId> Queue::restore(Snapshot& snapshot) {
   last_cluster_ = snapshot.last_cluster;
@@ -75,14 +80,20 @@ Status Queue::add(const Caller& caller, Submission& submission) {
                       .remedy = "wait for some to finish, or ask the admin to raise MAX_JOBS_SUBMITTED",
                       .code = EAGAIN};
   }
-  Headcount headcount(context_.settings.caps);
-  for (const auto& [id, fresh] : added) {
-    for (const classad::ClassAd& ad : fresh.jobs) headcount.add_new(caller.name, fresh.ad, ad);
+  Headcount more;
+  for (auto& [id, fresh] : added) {
+    pin_accounts(fresh.ad, fresh.jobs);
+    const std::string shared = account_of(fresh.ad);
+    std::map<std::string, std::int64_t> accounts;
+    for (const classad::ClassAd& ad : fresh.jobs)
+      ++accounts[ad.contains(attr::kAccountingGroup) ? account_of(ad) : shared];
+    for (const auto& [account, jobs] : accounts) {
+      TRY(check_account(caller, account));
+      more.add_to_account(account, jobs);
+    }
+    more.add_to_owner(caller.name, std::ssize(fresh.jobs));
   }
-  if (headcount.is_capped()) {
-    for (const auto& [id, job] : jobs_) headcount.add_queued(job.cluster->owner, job.ad);
-    TRY(headcount.check());
-  }
+  TRY(headcount_.check_room_for(more, context_.settings.caps));
   for (auto& [id, fresh] : added) {
     context_.changes.clusters.push_back({id, caller.uid, classad::encode(fresh.ad)});
     Cluster& cluster = insert_cluster(id, caller.uid, std::move(fresh.ad));
@@ -102,6 +113,26 @@ Status Queue::add(const Caller& caller, Submission& submission) {
   return {};
 }
 
+Status Queue::check_account(const Caller& caller, const std::string& account) const {
+  return is_super_user(caller, context_.settings) ? Status() : context_.settings.accounts.check(caller.name, account);
+}
+
+Status Queue::check_move(const Caller& caller, const Selection& selection, const std::string& account) {
+  TRY(check_account(caller, account));
+  if (context_.settings.caps.per_group.empty()) return {};
+  const bool moves_any = is_super_user(caller, context_.settings);
+  Headcount more;
+  for (std::optional<JobId> from = JobId(); from;) {
+    from = scan(selection, *from, [&](const Job& job) {
+      if (!moves_any && job.cluster->user != caller.uid) return true;
+      more.add_to_account(account_of(job.ad), -1);
+      more.add_to_account(account, 1);
+      return true;
+    });
+  }
+  return headcount_.check_room_for(more, context_.settings.caps);
+}
+
 Cluster& Queue::insert_cluster(std::int32_t id, uid_t user, classad::ClassAd ad) {
   std::string owner = ad.get_string(attr::kOwner).value_or("");
   return clusters_[id] = {id, user, std::move(owner), std::make_shared<const classad::ClassAd>(std::move(ad))};
@@ -114,6 +145,8 @@ Job& Queue::insert_job(Cluster& cluster, std::int32_t proc, classad::ClassAd ad,
   job.status = static_cast<JobStatus>(job.ad.get_int(attr::kJobStatus).value_or(1));
   job.dormant = dormant;
   count(job, 1);
+  headcount_.add_to_owner(cluster.owner, 1);
+  headcount_.add_to_account(account_of(job.ad), 1);
   return job;
 }
 
@@ -274,6 +307,8 @@ void Queue::drop(Job& job) {
   step_out_of_line(job);
   wake_at(job, 0);
   count(job, -1);
+  headcount_.add_to_owner(cluster.owner, -1);
+  headcount_.add_to_account(account_of(job.ad), -1);
   cluster.lost_dormant = cluster.lost_dormant || job.dormant;
   if (!job.dormant) context_.changes.history.push_back({id, cluster.owner, classad::encode(job.ad)});
   if (job.status == JobStatus::removed && job.universe() == Universe::scheduler) {
@@ -290,6 +325,13 @@ void Queue::drop(Job& job) {
   }
   hungry_clusters_.erase(id.cluster);
   clusters_.erase(id.cluster);
+}
+
+void Queue::replace_ad(Job& job, classad::ClassAd ad) {
+  headcount_.add_to_account(account_of(job.ad), -1);
+  job.ad = std::move(ad);
+  headcount_.add_to_account(account_of(job.ad), 1);
+  changed(job);
 }
 
 void Queue::changed(Job& job) {

@@ -17,6 +17,8 @@
 
 namespace gleaner::schedd {
 
+bool is_super_user(const Caller& caller, const Settings& settings);
+
 class Totals {
  public:
   void add(JobStatus status, std::int64_t count = 1) { counts_.at(static_cast<std::size_t>(status)) += count; }
@@ -36,6 +38,8 @@ class Queue {
   Result<std::int32_t> reserve_cluster();
   bool was_issued(std::int32_t cluster) const { return cluster > 0 && cluster <= last_cluster_; }
   Status add(const Caller& caller, Submission& submission);
+  // Whether the caller may move those of the selected jobs that are theirs to that account.
+  Status check_move(const Caller& caller, const Selection& selection, const std::string& account);
 
   Job* find(JobId id);
   Job* find(const RunId& run);  // Null unless that is the job's live run.
@@ -65,6 +69,7 @@ class Queue {
   // Deletes its checkpoints.
   void discard_spool(const Job& job);
 
+  void replace_ad(Job& job, classad::ClassAd ad);
   // Call after any change to a job's ad or run.
   void changed(Job& job);
   // `event` is called only if the job has a log.
@@ -83,6 +88,7 @@ class Queue {
  private:
   Cluster& insert_cluster(std::int32_t id, uid_t user, classad::ClassAd ad);
   Job& insert_job(Cluster& cluster, std::int32_t proc, classad::ClassAd ad, bool dormant);
+  Status check_account(const Caller& caller, const std::string& account) const;
   void announce(Job& job);
   void count(const Job& job, std::int64_t amount);
   void abandon_run(Job& job, pb::Order order);
@@ -110,6 +116,7 @@ class Queue {
   std::map<JobId, Job> jobs_;
   Totals totals_;
   std::map<std::string, Totals> totals_by_owner_;
+  Headcount headcount_;
   Demand demand_;
   Gates gates_{*this, context_};
   std::set<JobId> local_line_;

@@ -1,43 +1,33 @@
 // schedd/queue_caps.h: how many jobs a user or an accounting group may have in the queue.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "classad/classad.h"
 #include "config/named.h"
 
 namespace gleaner::schedd {
 
 struct QueueCaps {
   config::NamedCap per_owner, per_group;
-  std::vector<std::string> groups;
+  std::set<std::string, CaseLess> groups;
 
   static Result<QueueCaps> from(const config::Config& config);
 };
 
-// Counts a submission's jobs, and then those in the queue that share a cap with them.
+// Jobs by owner and by group: those of the queue, or those that a change would add to it.
 class Headcount {
  public:
-  explicit Headcount(const QueueCaps& caps) : caps_(caps) {}
-
-  void add_new(const std::string& owner, const classad::ClassAd& cluster, const classad::ClassAd& job);
-  bool is_capped() const { return !counts_.empty(); }
-  void add_queued(const std::string& owner, const classad::ClassAd& job);
-  Status check() const;
+  void add_to_owner(const std::string& owner, std::int64_t jobs);
+  // Any beginning of the account may be a group, now or after the next condor_reconfig.
+  void add_to_account(std::string_view account, std::int64_t jobs);
+  Status check_room_for(const Headcount& more, const QueueCaps& caps) const;
 
  private:
-  struct Count {
-    std::string name;
-    bool is_group = false;
-    config::NamedCap::Cap cap;
-    std::int64_t queued = 0, added = 0;
-  };
-
-  void count_new(const std::string& name, bool is_group, const config::NamedCap::Cap* cap);
-
-  const QueueCaps& caps_;
-  std::vector<Count> counts_;
+  std::map<std::string, std::int64_t> owners_;
+  std::map<std::string, std::int64_t, CaseLess> groups_;
 };
 
 }  // namespace gleaner::schedd

@@ -11,10 +11,10 @@ namespace {
 constexpr std::size_t kMostRecordedText = 256;
 constexpr std::int64_t kMostRecordedDevices = 1 << 20;  // A slot's ad is a workstation's word.
 
-// A job may name its group only in AccountingGroup, as "GROUP.USER".
+// Shares and quotas go by AccountingGroup, "GROUP.USER". The other two attributes only say where to split it.
 std::string charged_group(const classad::ClassAd& ad) {
-  if (auto group = ad.get_string(attr::kAcctGroup)) return std::move(*group);
   const std::string both = ad.get_string(attr::kAccountingGroup).value_or("");
+  if (auto group = ad.get_string(attr::kAcctGroup); group && both.starts_with(*group + ".")) return std::move(*group);
   if (both == ad.get_string(attr::kAcctGroupUser)) return "";
   return both.substr(0, both.rfind('.'));
 }

@@ -74,11 +74,16 @@ bool Runs::begin(Job& job, const Placement& placement) {
   return true;
 }
 
-std::string Runs::ad_for_run(const Job& job, int node) {
+classad::ClassAd Runs::as_given(const Job& job) {
   classad::ClassAd ad = job.ad.flattened();
   for (const classad::Attribute& attribute : overlay_of(job)) {
     if (!is_identity(attribute.name)) ad.set(attribute.name, attribute.expr);
   }
+  return ad;
+}
+
+std::string Runs::ad_for_run(const Job& job, int node) {
+  classad::ClassAd ad = as_given(job);
   if (job.run->nodes().empty()) return classad::encode(ad);
   if (const auto own = classad::decode(job.run->nodes(node).overlay())) ad.update(*own);
   return job::with_node_number(classad::encode(ad), node);

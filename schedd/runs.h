@@ -36,7 +36,9 @@ class Runs {
   void repeat_settle(const Job& job) { send_settle(job, true); }
   void set_connected(Job& job, bool connected, const std::string& reason = {});
 
-  // The job's ad as its run, or that node of it, was given it, encoded.
+  // The job's ad as its run was given it, whatever has been edited since.
+  static classad::ClassAd as_given(const Job& job);
+  // The same for that node of it, encoded.
   static std::string ad_for_run(const Job& job, int node = 0);
   // Call before editing a running job, so that the run goes on seeing what it was given.
   static void keep_given_values(Job& job, const classad::ClassAd& edits);

@@ -26,6 +26,7 @@ Result<Settings> Settings::from(const config::Config& config, std::string host) 
       return config.problem(knob, "it is negative", "give 0 or more");
   }
   TRY_ASSIGN(settings.caps, QueueCaps::from(config));
+  TRY_ASSIGN(settings.accounts, AccountRules::from(config));
   return settings;
 }
 

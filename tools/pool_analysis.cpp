@@ -37,17 +37,21 @@ Result<PoolAnalyser> PoolAnalyser::open(const config::Config& config, wire::Sche
   return made;
 }
 
-Result<const std::vector<PoolAnalyser::InLine>*> PoolAnalyser::line_of(const std::string& owner) {
+Result<const PoolAnalyser::Line*> PoolAnalyser::line_of(const std::string& owner) {
   if (const auto found = lines_.find(owner); found != lines_.end()) return &found->second;
   pb::JobQuery query;
   query.mutable_selection()->add_owners(owner);
   query.mutable_selection()->set_constraint("JobStatus == 1");
   for (const char* name : {"ClusterId", "ProcId", "JobPrio", "DemandName"}) query.add_projection(name);
-  std::vector<InLine> line;
+  Line line;
   TRY(schedd_.query(query, [&line](const ClassAd& job) {
-    if (auto demand = job.get_string("DemandName"))
-      line.push_back({id_of(job), number_of(job, job::attr::kJobPrio), std::move(*demand)});
+    const auto demand = job.get_string("DemandName");
+    if (!demand) return;
+    const job::Position position{.priority = number_of(job, job::attr::kJobPrio), .id = id_of(job)};
+    line.jobs[position.id] = {position, *demand};
+    line.by_demand[*demand].push_back(position);
   }));
+  for (auto& [demand, positions] : line.by_demand) std::sort(positions.begin(), positions.end());
   return &(lines_[owner] = std::move(line));
 }
 
@@ -88,26 +92,26 @@ Result<Analysis> PoolAnalyser::analyse(const ClassAd& job) {
   const UnixTime now = std::time(nullptr);
   if (number_of(job, job::attr::kJobStatus) != static_cast<int>(job::JobStatus::idle))
     return tools::analyse(job, slots_, now);
-  TRY_ASSIGN(const std::vector<InLine>* line, line_of(text_of(job, job::attr::kOwner)));
-  const auto own = std::ranges::find(*line, id_of(job), &InLine::id);
-  if (own == line->end()) return tools::analyse(job, slots_, now);
+  TRY_ASSIGN(const Line* line, line_of(text_of(job, job::attr::kOwner)));
+  const auto own = line->jobs.find(id_of(job));
+  if (own == line->jobs.end()) return tools::analyse(job, slots_, now);
+  const auto& [position, own_demand] = own->second;
 
   Wait wait;
-  std::map<std::string, std::uint64_t> ahead;
-  for (const InLine& other : *line) {
-    if (other.priority != own->priority ? other.priority > own->priority : other.id < own->id) ++ahead[other.demand];
-  }
-  for (const auto& [demand, count] : ahead) {
+  for (const auto& [demand, positions] : line->by_demand) {
+    const auto count =
+        static_cast<std::uint64_t>(std::lower_bound(positions.begin(), positions.end(), position) - positions.begin());
+    if (count == 0) continue;
     const bool same_share =
         demands_.contains(demand) && job::submitter_of(demands_.at(demand)) == job::submitter_of(job);
-    if (demand == own->demand || (same_share && compete(own->demand, demand))) wait.jobs_ahead += count;
+    if (demand == own_demand || (same_share && compete(own_demand, demand))) wait.jobs_ahead += count;
   }
-  if (const auto found = explanations_.find(own->demand); found != explanations_.end()) {
+  if (const auto found = explanations_.find(own_demand); found != explanations_.end()) {
     if (const classad::Expr* reasons = found->second.find("Reasons")) {
       for (const classad::Expr& reason : reasons->operands())
         wait.reasons.push_back(plain_text(classad::evaluate(reason, found->second)));
     }
-    wait.share = describe_share(own->demand);
+    wait.share = describe_share(own_demand);
   }
   return tools::analyse(job, slots_, now, wait);
 }

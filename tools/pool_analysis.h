@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "job/line.h"
 #include "tools/analysis.h"
 #include "tools/mismatch.h"
 #include "wire/client.h"
@@ -22,15 +23,14 @@ class PoolAnalyser {
   Result<Analysis> analyse(const classad::ClassAd& job);
 
  private:
-  // A job that waits for a slot. One that is deferred does not.
-  struct InLine {
-    job::JobId id;
-    std::int64_t priority = 0;
-    std::string demand;
+  // One user's jobs that wait for a slot. One that is deferred does not.
+  struct Line {
+    std::map<job::JobId, std::pair<job::Position, std::string>> jobs;  // With its demand.
+    std::map<std::string, std::vector<job::Position>> by_demand;       // In order.
   };
 
   explicit PoolAnalyser(wire::ScheddClient& schedd) : schedd_(schedd) {}
-  Result<const std::vector<InLine>*> line_of(const std::string& owner);
+  Result<const Line*> line_of(const std::string& owner);
   const std::vector<bool>& slots_for(const std::string& demand);
   bool compete(const std::string& demand, const std::string& other);
   std::string describe_share(const std::string& demand);
@@ -40,7 +40,7 @@ class PoolAnalyser {
   std::vector<WholeSlot> wholes_;
   std::map<std::string, classad::ClassAd> demands_, explanations_;
   std::map<std::string, std::vector<bool>> suitable_;  // By demand, of each whole slot.
-  std::map<std::string, std::vector<InLine>> lines_;
+  std::map<std::string, Line> lines_;
 };
 
 Result<Analysis> analyse_in_pool(const config::Config& config, wire::ScheddClient& schedd, const classad::ClassAd& job);

@@ -22,15 +22,21 @@ struct Share {
   const ClassAd& ad;
   Kind kind = Kind::submitter;
   UnixTime now = 0;
+  std::size_t width = 0;  // Of the cell at hand.
 
   std::string real(const char* name, double scale = 1) const {
     const std::optional<double> value = ad.get_real(name);
     if (!value) return "";
-    return *value * scale < 1e6 ? fmt::format("{:.2f}", *value * scale) : fmt::format("{:.3g}", *value * scale);
+    const std::string plain = fmt::format("{:.2f}", *value * scale);
+    return plain.size() <= width ? plain : fmt::format("{:.{}g}", *value * scale, std::min<std::size_t>(width - 5, 6));
   }
   std::string whole(const char* name) const { return ad.contains(name) ? std::to_string(number_of(ad, name)) : ""; }
   std::string date(const char* name) const {
     return number_of(ad, name) > 0 ? local_time(number_of(ad, name), "%m/%d/%Y %H:%M") : "";
+  }
+  std::string surplus() const {
+    if (kind == Kind::total) return "ByQuota";
+    return text_of(ad, "Name") == "<none>" ? "yes" : text_of(ad, "SurplusPolicy");
   }
   std::string since_last_use() const {
     if (kind != Kind::total && number_of(ad, "ResourcesUsed") > 0) return "<now>";
@@ -54,8 +60,7 @@ struct ShareColumn {
 constexpr ShareColumn kShareColumns[] = {
     {"Effective", "Quota", 9, kQuotasView, true, [](const Share& s) { return s.real("EffectiveQuota"); }},
     {"Config", "Quota", 9, kMostView | kQuotasView, true, [](const Share& s) { return s.real("ConfigQuota"); }},
-    {"Use", "Surplus", -7, kMostView | kQuotasView, true,
-     [](const Share& s) { return text_of(s.ad, "SurplusPolicy"); }},
+    {"Use", "Surplus", -7, kMostView | kQuotasView, true, [](const Share& s) { return s.surplus(); }},
     {"Subtree", "Quota", 9, kQuotasView, true, [](const Share& s) { return s.real("SubtreeQuota"); }},
     {"Effective", "Priority", 12, kMostView | kPriorityView, false, [](const Share& s) { return s.real("Priority"); }},
     {"Real", "Priority", 8, kPriorityView, false,
@@ -117,10 +122,11 @@ void show_priorities(std::vector<ClassAd> ads, const Arguments& arguments, UnixT
   if (views == kPriorityView) std::erase_if(ads, is_group);
   const bool has_groups = std::ranges::any_of(ads, is_group), groups_first = arguments.has("grouporder");
   const bool nested = has_groups && !groups_first && !arguments.has("flat");
+  const bool root_first = !nested || views == kQuotasView || views == kUsageView;
   const auto order = [&](const ClassAd& ad) {
     const std::string group = groups_first && !is_group(ad) ? "" : lower(group_of(ad));
-    return std::tuple(groups_first && !is_group(ad), group == "<none>", group, !is_group(ad), ad.get_real("Priority"),
-                      text_of(ad, job::attr::kName));
+    return std::tuple(groups_first && !is_group(ad), (group == "<none>") != root_first, group, !is_group(ad),
+                      ad.get_real("Priority"), text_of(ad, job::attr::kName));
   };
   std::ranges::sort(ads, {}, order);
 
@@ -128,9 +134,12 @@ void show_priorities(std::vector<ClassAd> ads, const Arguments& arguments, UnixT
   if (has_floors && (views & kMostView) != 0) views |= kFloorsView;
   const auto columns = share_columns(views, has_groups || arguments.has("quotas"));
   std::vector<Row> rows;
-  const auto add_row = [&](const std::string& name, const Share& share) {
+  const auto add_row = [&](const std::string& name, Share share) {
     Row& row = rows.emplace_back(Row{printable(name)});
-    for (const ShareColumn* column : columns) row.push_back(printable(column->cell(share)));
+    for (const ShareColumn* column : columns) {
+      share.width = static_cast<std::size_t>(std::abs(column->width));
+      row.push_back(printable(column->cell(share)));
+    }
   };
   ClassAd total;
   add_usage(total, {});
@@ -154,7 +163,7 @@ void show_priorities(std::vector<ClassAd> ads, const Arguments& arguments, UnixT
   for (const Row& row : rows) name_width = std::max(name_width, row[0].size());
   std::string above = fmt::format("{:<{}}", nested ? "Group" : "", name_width);
   std::string heading = fmt::format("{:<{}}",
-                                    views == kQuotasView ? "Name"
+                                    views == kQuotasView ? (nested ? "Name" : "Group Name")
                                     : nested             ? "  User Name"
                                                          : "User Name",
                                     name_width);

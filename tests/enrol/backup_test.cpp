@@ -24,6 +24,7 @@ TEST(Backup, AManagerComesBackWithItsHostsQueueAndHistory) {
   manager.submit("executable = /bin/sleep\narguments = 600\nqueue");
   ASSERT_TRUE(manager.reaches("3.0", "NumJobStarts", "1"));
   manager.output({"gleaner", "reserve", "add", "class", "--user", "bob", "--cores", "1", "--from", "7d"});
+  manager.output({"condor_userprio", "-setaccum", "bob@lab", "7200"});
 
   manager.output({"gleaner", "backup", "été 1"});
   EXPECT_THAT(manager.run({"gleaner", "backup", "été 1"}).err, HasSubstr("exists already"));
@@ -48,6 +49,7 @@ TEST(Backup, AManagerComesBackWithItsHostsQueueAndHistory) {
   EXPECT_TRUE(manager.prints({"condor_status", "-claimed", "-af", "JobId"}, "3.0"));
   EXPECT_THAT(manager.listed("thief"), HasSubstr("revoked"));
   EXPECT_THAT(manager.output({"gleaner", "reserve"}), HasSubstr("class  bob  1 core  waiting"));
+  EXPECT_TRUE(manager.prints({"condor_userprio", "bob", "-af", "AccumulatedUsage"}, "7200.0"));
   EXPECT_GT(manager.submit("executable = /bin/true\nhold = true\nqueue"), 4) << "ids in users' logs stay unique";
   Machine("late").join(manager.token(), {"--no-start"});
 }

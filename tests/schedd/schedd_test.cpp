@@ -281,6 +281,26 @@ TEST_F(Schedd, AClaimIsChargedForWhatItsJobAskedAlsoAfterARestart) {
   }
 }
 
+TEST_F(Schedd, EditingARunningJobDoesNotChangeItsChargeAtTheNextRestart) {
+  submit("RequestCpus = 2\nConcurrencyLimits = \"solver\"");
+  offer();
+  must(act(pb::Act::EDIT, kFirst, kAlice, "RequestCpus = 1\nConcurrencyLimits = \"\"\nAccountingGroup = \"bob\"\n"));
+  turn();
+  restart();
+  turn();
+  const classad::ClassAd& claim = claims.at("claim7@home");
+  EXPECT_EQ(claim.get_int("RequestCpus"), 2);
+  EXPECT_EQ(claim.get_string("ConcurrencyLimits"), "solver:1");
+  EXPECT_FALSE(claim.contains("AccountingGroup"));
+}
+
+TEST_F(Schedd, ARequestThatDependsOnTheMachineIsChargedForWhatItWasGiven) {
+  submit("RequestCpus = TARGET.Cpus / 2\nRequestGPUs = TARGET.GPUs - 1");
+  offer(7, "Requirements = true\nDynamicSlot = true\nCpus = 8\nGPUs = 1\n");
+  EXPECT_EQ(claims.at("claim7@home").get_int("RequestCpus"), 8);
+  EXPECT_EQ(claims.at("claim7@home").get_int("RequestGPUs"), 1);
+}
+
 TEST_F(Schedd, ATransfersProgressShowsOnlyWhileItLasts) {
   submit();
   offer();

@@ -158,7 +158,7 @@ TEST_F(Usage, HowARunEndsDecidesWhatBecomesOfItsWork) {
 }
 
 TEST_F(Usage, AJobsRunsTellOfItsMovesAndOutliveIt) {
-  submit("AcctGroup = \"physics.theory\"");
+  submit("AcctGroup = \"biology\"\nAccountingGroup = \"physics.theory.alice\"");
   start("ws1");
   checkpoint_after(40);
   dispatcher().link_lost("ws1", "gone");

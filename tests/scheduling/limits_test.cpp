@@ -129,5 +129,62 @@ TEST(Limits, ALicenceIsRecalledWhileASubmitHostIsAwaited) {
   EXPECT_EQ(bench.recalled(), "ann@home:2");
 }
 
+TEST(Limits, ASecondSubmitHostsDomainDoesNotDoubleAUsersCap) {
+  Bench bench("MAX_RUNNING_JOBS_PER_USER = 2");
+  bench.machine("ws", 8);
+  bench.queue("ann@home", R"(User = "ann@home")");
+  bench.queue("ann@away", R"(User = "ann@away")");
+  EXPECT_EQ(bench.running(), "ann@home:2");
+}
+
+TEST(Limits, AreSavedUpForAJobThatNeedsSeveralAndThenGoBackToTheOthers) {
+  const struct {
+    std::string configuration, small, large_name, large;
+  } cases[] = {
+      {"SOLVER_LIMIT = 4", std::string(kNeedsSolver), "bob@home", R"(ConcurrencyLimits = "solver:3")"},
+      {"GROUP_NAMES = lab\nGROUP_QUOTA_lab = 4", R"(AccountingGroup = "lab.ann")", "bob@home",
+       R"(AccountingGroup = "lab.bob"; RequestCpus = 3)"},
+      {"MAX_RUNNING_CORES_PER_USER = 4", "", "ann-large@home", "JobPrio = 1; RequestCpus = 3"},
+  };
+  for (const auto& [configuration, small, large_name, large] : cases) {
+    SCOPED_TRACE(configuration);
+    Bench bench(configuration);
+    bench.machine("ws", 16);
+    bench.queue("ann@home", small);
+    bench.queue(large_name, large);
+    bench.end_each_job();
+    EXPECT_EQ(bench.releases, 0);
+    bench.pass(5min);
+    EXPECT_THAT(bench.reasons(large_name), HasSubstr("being saved up for it"));
+    EXPECT_THAT(bench.reasons("ann@home"), HasSubstr("being saved up for a larger job"));
+    bench.end_each_job();
+    EXPECT_THAT(split(bench.running()), testing::UnorderedElementsAre("ann@home:1", large_name + ":1"));
+  }
+}
+
+TEST(Limits, NothingIsSavedForAJobThatCannotStartOrIsNotNext) {
+  for (const char* large : {"RequestCpus = 5; JobPrio = 1", "RequestCpus = 3; JobPrio = 1; Requirements = false",
+                            "RequestCpus = 3; JobPrio = -1"}) {
+    Bench bench("MAX_RUNNING_CORES_PER_USER = 4");
+    bench.machine("ws", 16);
+    bench.queue("ann@home");
+    bench.queue("ann-large@home", large);
+    bench.pass(1h);
+    EXPECT_EQ(bench.recalled(), "") << large;
+  }
+}
+
+TEST(Recalls, InALargePoolWaitForTheRestAfterAReviewAndThenFollow) {
+  Bench bench("SOLVER_LIMIT = 6000");
+  const classad::ClassAd claim = job::Charge{"ann@pool", "ann@pool", 1, 0, {{"solver", 1}}}.ad();
+  for (int each = 0; each <= 6000; ++each) bench.maker.change_claim(fmt::format("claim{}@home", each), {true, claim});
+  EXPECT_THAT(bench.maker.negotiate(bench.now).recalled, testing::Optional(testing::SizeIs(6001)));
+  bench.maker.remove_claim("claim0@home");
+  EXPECT_FALSE(bench.maker.negotiate(bench.now).recalled);
+  const Time rested = bench.maker.next_wake().value();
+  EXPECT_LT(rested, bench.now.boot + 1s);
+  EXPECT_THAT(bench.maker.negotiate({rested, bench.now.wall}).recalled, testing::Optional(testing::IsEmpty()));
+}
+
 }  // namespace
 }  // namespace gleaner::negotiator
