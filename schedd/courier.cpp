@@ -34,10 +34,10 @@ void Courier::hold_back_outbox() {
   }
 }
 
-void Courier::end_turn() {
+void Courier::end_turn(bool may_commit) {
   for (const auto& [host, message] : std::exchange(context_.outbox.echoes, {})) handlers_.to_workstation(host, message);
   hold_back_outbox();
-  if (committing_) return;
+  if (committing_ || !may_commit) return;
   queue_.save();
   after_this_ = std::exchange(after_next_, {});
   if (context_.changes.empty()) return committed();

@@ -29,7 +29,8 @@ class Courier {
   // Calls back once every change so far is on disk, and end_turn() has been called.
   void after_commit(std::function<void()> callback) { after_next_.push_back(std::move(callback)); }
   // Takes the context's changes, and its messages to workstations and shadows.
-  void end_turn();
+  // Without `may_commit`, they wait to share a later turn's commit.
+  void end_turn(bool may_commit = true);
   // Another turn should follow.
   void committed();
   bool committing() const { return committing_; }

@@ -37,6 +37,7 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
                 .to_shadow = [this](uid_t user, const pb::ToShadow& message) { shadows_.send(user, message); },
                 .commit =
                     [this](Transaction changes) {
+                      commit_pace_.note(context_.now.boot);
                       committer_.commit(std::move(changes), context_.settings.max_history_jobs);
                     }}),
       reader_(std::move(reader)),
@@ -239,6 +240,7 @@ Status Server::check_room() const {
 
 void Server::after_durable(uid_t user, wire::Callback callback) {
   enter();
+  tool_waits_ = true;
   courier_.after_commit([this, user, callback = std::move(callback)] { shadows_.after_logged(user, callback); });
 }
 
@@ -263,11 +265,18 @@ void Server::turn() {
       recall_timer_.after(0s, [this] { recall(); });
     });
   }
-  courier_.end_turn();
+  commit_when_due();
   if (const auto deadline = dispatcher_.next_deadline()) deadline_.at(*deadline, [this] { enter(); });
   if (!summary_timer_.pending() && published_totals_ != queue_.totals_by_owner()) {
     summary_timer_.after(kSummaryDelay, [this] { publish_summary(); });
   }
+}
+
+void Server::commit_when_due() {
+  if (courier_.committing()) return courier_.end_turn();
+  const bool due = std::exchange(tool_waits_, false) || context_.now.boot >= commit_pace_.next_allowed();
+  if (!due && !commit_timer_.pending()) commit_timer_.at(commit_pace_.next_allowed(), [this] { enter(); });
+  courier_.end_turn(due);
 }
 
 void Server::recall() {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 
+#include "base/pace.h"
 #include "schedd/committer.h"
 #include "schedd/courier.h"
 #include "schedd/followers.h"
@@ -66,6 +67,7 @@ class Server {
   void reconfigure();
 
   void turn();
+  void commit_when_due();
   void recall();
   void committed(const Status& status, Transaction transaction);
   void publish_summary();
@@ -95,6 +97,10 @@ class Server {
   wire::Soon turn_;
   wire::Timer deadline_, summary_timer_;
   std::map<std::string, Totals> published_totals_;
+  // On a quick disk, a stream of short jobs would otherwise spend its time on small commits.
+  Pace commit_pace_{4ms, 16};
+  wire::Timer commit_timer_{daemon_.loop()};
+  bool tool_waits_ = false;
   Status health_;
   Committer committer_;
 };

@@ -43,10 +43,11 @@ std::string_view my_type(pb::AdType type) {
 }
 
 void PublishedAds::publish(pb::AdType type, const std::string& name, classad::ClassAd ad) {
-  if (ad.parent()) ad = ad.flattened();
   ad.set("MyType", my_type(type));
   ad.set("Name", name);
-  ads_[{type, name}].wanted = std::move(ad);
+  Entry& entry = ads_[{type, name}];
+  entry.wanted = std::move(ad);
+  pressing_ = pressing_ || !entry.sent || (type != pb::AD_TYPE_MACHINE && type != pb::AD_TYPE_DEMAND);
   changed_.emplace(type, name);
 }
 
@@ -59,6 +60,7 @@ void PublishedAds::withdraw(pb::AdType type, const std::string& name) {
     return;
   }
   found->second.wanted.reset();
+  pressing_ = true;
   changed_.emplace(type, name);
 }
 
@@ -79,6 +81,7 @@ std::optional<pb::ToCollector> PublishedAds::take_batch() {
   pb::AdChanges& batch = *message.mutable_publish();
   for (std::size_t bytes = 0; bytes < kBatchBytes && !changed_.empty();) {
     const auto entry = ads_.find(changed_.extract(changed_.begin()).value());
+    if (auto& wanted = entry->second.wanted; wanted && wanted->parent()) wanted = wanted->flattened();
     pb::AdChange change;
     if (describe_change(entry->second.sent, entry->second.wanted, change)) {
       change.set_type(entry->first.first);
@@ -89,6 +92,7 @@ std::optional<pb::ToCollector> PublishedAds::take_batch() {
     entry->second.sent = entry->second.wanted;
     if (!entry->second.wanted) ads_.erase(entry);
   }
+  pressing_ = pressing_ && !changed_.empty();
   batch.set_synchronised(changed_.empty() && std::exchange(announce_, false));
   if (!batch.synchronised() && batch.changes().empty()) return std::nullopt;
   return message;

@@ -27,6 +27,8 @@ class PublishedAds {
   void link_opened();
 
   bool has_news() const { return !changed_.empty() || announce_; }
+  // Whether it is only that machines and demands have changed, which with short jobs they do without pause.
+  bool news_can_wait() const { return !pressing_ && !announce_; }
   // Some of that news, unless it turns out to be none.
   std::optional<pb::ToCollector> take_batch();
 
@@ -38,7 +40,7 @@ class PublishedAds {
 
   std::map<Key, Entry> ads_;
   std::set<Key> changed_;
-  bool announce_ = false;
+  bool announce_ = false, pressing_ = false;
 };
 
 // MyType for each kind of ad: "Machine", "Scheduler" and so on.

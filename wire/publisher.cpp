@@ -11,6 +11,7 @@ Publisher::Publisher(Loop& loop, Credentials credentials, Address collector, Han
       credentials_(std::move(credentials)),
       collector_(std::move(collector)),
       flush_(loop, [this] { flush(); }),
+      paced_flush_(loop),
       uplink_(loop, credentials_, {collector_, Service::collector},
               {.frame = [this](const Frame& frame) { receive(frame); },
                .opened = [this] { opened(); },
@@ -72,6 +73,14 @@ void Publisher::use_own_way_to_manager(pb::Match& match) const {
 }
 
 void Publisher::flush() {
+  if (waiting_.empty() && ads_.has_news() && ads_.news_can_wait()) {
+    const Time now = BootClock::now();
+    if (now < pace_.next_allowed()) {
+      if (!paced_flush_.pending()) paced_flush_.at(pace_.next_allowed(), [this] { flush(); });
+      return;
+    }
+    pace_.note(now);
+  }
   // While the link is congested, changes to one ad merge here rather than queue there.
   while (uplink_.connected() && !uplink_.congested() && ads_.has_news()) {
     if (const auto batch = ads_.take_batch()) uplink_.send(*batch);

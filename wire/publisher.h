@@ -1,8 +1,10 @@
 // wire/publisher.h: keeps a daemon's ads current at the collector, through any number of lost links.
-// Only what changed is sent, and all changes made in one turn of the loop go together.
+// Only what changed is sent, and all changes made in one turn of the loop go together. A stream of changes to machines
+// and demands is merged into 40 a second.
 // It also passes the collector's news of renewals and revocations to the credentials.
 #pragma once
 
+#include "base/pace.h"
 #include "wire/published_ads.h"
 #include "wire/uplink.h"
 
@@ -37,6 +39,8 @@ class Publisher {
   PublishedAds ads_;
   std::vector<pb::ToCollector> waiting_;
   Soon flush_;
+  Pace pace_{25ms, 16};
+  Timer paced_flush_;
   Uplink uplink_;
 };
 
