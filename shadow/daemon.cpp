@@ -135,27 +135,35 @@ class Shadow {
     std::shared_ptr<Run> run = grants_.end(id, message.node());
     if (!run && !message.job_ad().empty())
       run = std::make_shared<Run>(id, std::move(*message.mutable_job_ad()), places_);
-    workers_.run(queue_of(id.job), [this, run = std::move(run), message = std::move(message)]() -> wire::Callback {
-      Status outcome;
-      if (run) {
-        outcome = run->settle(message.staged_outputs(), message.clean());
-      } else if (!message.staged_outputs().empty()) {
-        outcome = Diagnostic{.cause = "the shadow was not told where the job's outputs go", .code = EINVAL};
-      }
-      pb::FromShadow reply;
-      pb::Settled& settled = *reply.mutable_settled();
-      *settled.mutable_run() = message.run();
-      settled.set_node(message.node());
-      if (!outcome) {
-        settled.set_problem(one_line(outcome.error()));
-        settled.set_error_number(outcome.error().code);
-      }
-      return [this, reply = std::move(reply)] { schedd_.send(reply); };
-    });
+    pb::FromShadow reply;
+    *reply.mutable_settled()->mutable_run() = message.run();
+    reply.mutable_settled()->set_node(message.node());
+    // So ends a job on a shared file system, and waking a worker would be most of the work.
+    if (run && message.clean() && message.staged_outputs().empty() && workers_.is_idle(queue_of(id.job)) &&
+        !run->has_served()) {
+      return schedd_.send(reply);
+    }
+    workers_.run(queue_of(id.job),
+                 [this, run = std::move(run), message = std::move(message), reply]() mutable -> wire::Callback {
+                   Status outcome;
+                   if (run) {
+                     outcome = run->settle(message.staged_outputs(), message.clean());
+                   } else if (!message.staged_outputs().empty()) {
+                     outcome =
+                         Diagnostic{.cause = "the shadow was not told where the job's outputs go", .code = EINVAL};
+                   }
+                   if (!outcome) {
+                     reply.mutable_settled()->set_problem(one_line(outcome.error()));
+                     reply.mutable_settled()->set_error_number(outcome.error().code);
+                   }
+                   return [this, reply = std::move(reply)] { schedd_.send(reply); };
+                 });
   }
 
   void discard(const job::JobId& job) {
-    in_background(queue_of(job), [spool = places_.spool_of(job)] {
+    const std::string spool = places_.spool_of(job);
+    if (workers_.is_idle(queue_of(job)) && !path_exists(spool)) return;
+    in_background(queue_of(job), [spool] {
       reach_step("discarding");
       return remove_tree(spool);
     });

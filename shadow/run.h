@@ -26,6 +26,8 @@ class Run {
 
   wire::Frame serve(const wire::Frame& request);
   Status settle(const std::string& staged_outputs, bool clean);
+  // Whether its starter has asked for anything. This waits on no disk.
+  bool has_served() const { return ad_.has_value(); }
 
  private:
   Result<wire::Frame> answer(const wire::Frame& request);

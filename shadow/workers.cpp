@@ -85,6 +85,11 @@ void Workers::work() {
   }
 }
 
+bool Workers::is_idle(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  return !queues_.contains(key);
+}
+
 bool Workers::wait_until_idle(Duration limit) {
   std::unique_lock lock(mutex_);
   return went_idle_.wait_for(lock, limit, [&] { return queues_.empty(); });

@@ -26,6 +26,8 @@ class Workers {
   ~Workers();  // Waits for every task.
 
   void run(const std::string& key, Task task);
+  // Whether no task with that key is waiting or running.
+  bool is_idle(const std::string& key);
   // Whether every task ended in time.
   bool wait_until_idle(Duration limit);
 

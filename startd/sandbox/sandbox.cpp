@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,6 +39,16 @@ IdMaps maps_for(const JobUser& user) {
   if (!user.ids) return {fmt::format("{0} {0} 1", user.account.uid), fmt::format("{0} {0} 1", user.account.gid)};
   const std::string map = fmt::format("0 {} 1\n{} {} 1\n", user.ids->root(), user.inner_id, user.ids->job());
   return {map, map};
+}
+
+// Makes a job's folder ours again. False unless it is then as good as a new one.
+bool take_back(const std::string& path) {
+  const auto dir = open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  struct stat info{};
+  if (!dir || ::fchown(dir->get(), ::geteuid(), ::getegid()) != 0 || ::fstat(dir->get(), &info) != 0) return false;
+  if ((info.st_mode & ALLPERMS) != 0700 || ::flistxattr(dir->get(), nullptr, 0) > 0) return false;
+  const auto names = list_dir(dir->get());
+  return names && names->empty();
 }
 
 }  // namespace
@@ -77,11 +88,19 @@ Result<JobUser> Sandbox::stranger() const {
 Result<std::string> Sandbox::make_job_dir(std::string_view name, const Account& owner, mode_t mode) {
   std::string path = join_path(dir_, name);
   if (std::ranges::count(job_dirs_, path) > 0) return path;
-  if (::mkdir(path.c_str(), 0700) != 0) return system_error("make " + path);
+  if (std::erase(spare_dirs_, path) == 0 && ::mkdir(path.c_str(), 0700) != 0) return system_error("make " + path);
   job_dirs_.push_back(path);
-  if (::chown(path.c_str(), owner.uid, owner.gid) != 0 || (mode != 0700 && ::chmod(path.c_str(), mode) != 0)) {
+  const bool is_ours = owner.uid == ::geteuid() && owner.gid == ::getegid();
+  if ((!is_ours && ::chown(path.c_str(), owner.uid, owner.gid) != 0) ||
+      (mode != 0700 && ::chmod(path.c_str(), mode) != 0)) {
     return system_error("give the job " + path);
   }
+  return path;
+}
+
+Result<std::string> Sandbox::lend_job_dir(std::string_view name, const Account& owner) {
+  TRY_ASSIGN(std::string path, make_job_dir(name, owner));
+  lent_dirs_.push_back(path);
   return path;
 }
 
@@ -91,8 +110,12 @@ Status Sandbox::write_job_file(std::string_view name, std::string_view content, 
   const std::string path = join_path(dir_, name);
   TRY_ASSIGN(const Fd file, open_file(path, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600));
   TRY(write_all(file.get(), content));
-  if (::ftruncate(file.get(), std::ssize(content)) != 0 ||
-      ::fchown(file.get(), user.account.uid, user.account.gid) != 0 || ::fchmod(file.get(), mode) != 0) {
+  struct stat was{};
+  if (::fstat(file.get(), &was) != 0) return system_error("write " + path);
+  const bool is_theirs = was.st_uid == user.account.uid && was.st_gid == user.account.gid;
+  if ((was.st_size != std::ssize(content) && ::ftruncate(file.get(), std::ssize(content)) != 0) ||
+      (!is_theirs && ::fchown(file.get(), user.account.uid, user.account.gid) != 0) ||
+      ((was.st_mode & ALLPERMS) != mode && ::fchmod(file.get(), mode) != 0)) {
     return system_error("write " + path);
   }
   return {};
@@ -119,7 +142,7 @@ std::vector<std::string> Sandbox::dirs_hidden_from(const JobUser& user) const {
 }
 
 Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
-  TRY(make_job_dir("tmp", user.account));
+  TRY(lend_job_dir("tmp", user.account));
   for (const std::string& dir : private_dirs()) {
     if (!is_within(dir, "/tmp")) plan.cover("empty", dir);
   }
@@ -212,7 +235,14 @@ Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser
 }
 
 Status Sandbox::clear() {
-  for (const std::string& dir : std::exchange(job_dirs_, {})) TRY(remove_tree(dir));
+  const std::vector<std::string> lent = std::exchange(lent_dirs_, {});
+  for (const std::string& dir : std::exchange(job_dirs_, {})) {
+    if (std::ranges::count(lent, dir) > 0 && take_back(dir)) {
+      spare_dirs_.push_back(dir);
+    } else {
+      TRY(remove_tree(dir));
+    }
+  }
   return {};
 }
 

@@ -103,6 +103,8 @@ class Sandbox {
   Result<JobUser> stranger() const;
   // Makes a folder in dir() for `owner`, which lasts until clear(). Returns its path.
   Result<std::string> make_job_dir(std::string_view name, const Account& owner, mode_t mode = 0700);
+  // The same, but one that its job leaves empty is kept for the next, which is much quicker than making another.
+  Result<std::string> lend_job_dir(std::string_view name, const Account& owner);
   // Writes a file in dir() that the job alone may read.
   Status write_job_file(std::string_view name, std::string_view content, const JobUser& user, mode_t mode = 0600) const;
   // The path at which a job that was launched without a root of its own finds dir().
@@ -117,7 +119,7 @@ class Sandbox {
   // The job sees `tree` alone, and nothing of it refers to another file of this machine, so it can be dumped.
   Result<Launched> launch(const Program& program, const JobUser& user, const RootTree& tree);
 
-  // Removes the last job's folders, once its processes are gone.
+  // Removes the last job's files, once its processes are gone.
   Status clear();
 
  private:
@@ -132,7 +134,7 @@ class Sandbox {
   const SandboxHost& host_;
   std::string dir_;
   std::optional<Cgroup> cgroup_;
-  std::vector<std::string> job_dirs_;
+  std::vector<std::string> job_dirs_, lent_dirs_, spare_dirs_;
   mutable std::vector<std::string> private_dirs_;  // Found when first needed.
 };
 

@@ -9,6 +9,8 @@ namespace gleaner::startd {
 namespace {
 
 constexpr Duration kBetweenRounds = 100ms;
+// While no job uses the processor, nothing about them changes but what a visit had to put off.
+constexpr Duration kBetweenIdleRounds = 1s;
 
 }  // namespace
 
@@ -38,16 +40,24 @@ void Patrol::walk() {
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  Activity last_activity;
+  Time last_active, last_round;
   std::unique_lock lock(mutex_);
   while (true) {
     asleep_ = true;
     changed_.wait(lock, [this] { return !stops_.empty() || ending_; });
     asleep_ = false;
     if (changed_.wait_for(lock, kBetweenRounds, [this] { return ending_; })) return;
-    const std::vector round(stops_.begin(), stops_.end());
     lock.unlock();
     const Time now = BootClock::now();
     const Activity activity = activity_of(jobs_);
+    lock.lock();
+    if (!activity || activity != last_activity) last_active = now;
+    last_activity = activity;
+    if (now - last_active > kBetweenIdleRounds && now - last_round < kBetweenIdleRounds) continue;
+    last_round = now;
+    const std::vector round(stops_.begin(), stops_.end());
+    lock.unlock();
     for (const std::shared_ptr<Stop>& stop : round) {
       const std::lock_guard visiting(stop->mutex);
       if (stop->visit) stop->visit(now, activity);

@@ -153,6 +153,9 @@ void Run::wake() const {
 void Run::ask_for_sample() {
   const Lock lock(mutex_);
   if (ended_) return;
+  // A job that has not had the processor since the last sample has nothing new to tell.
+  const Activity activity = processes_ ? activity_of(cgroup_) : std::nullopt;
+  if (std::exchange(sampled_activity_, activity) == activity && activity && !usage_is_news_) return;
   sample_asked_ = true;
   wake();
 }

@@ -123,6 +123,7 @@ class Run {
   pb::Usage usage_;
   bool usage_is_news_ = false;
   bool sample_asked_ = false, disk_is_due_ = false;
+  Activity sampled_activity_;
   bool ended_ = false;
 
   const Cgroup* cgroup_ = nullptr;

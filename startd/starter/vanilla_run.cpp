@@ -101,7 +101,7 @@ class VanillaRun {
       TRY_ASSIGN(user_, sandbox_.stranger());
     }
     // Ours until the inputs are in, as a submitter's other processes could swap files under the transfer.
-    TRY_ASSIGN(scratch_, sandbox_.make_job_dir("scratch", {.uid = ::geteuid(), .gid = ::getegid()}));
+    TRY_ASSIGN(scratch_, sandbox_.lend_job_dir("scratch", {.uid = ::geteuid(), .gid = ::getegid()}));
     run_.measure_disk_of(own_dirs());
     TRY(sandbox_.write_job_file("job.ad", classad::to_long(job_), user_));
     return sandbox_.write_job_file("machine.ad", classad::to_long(run_.spec().slot), user_);
