@@ -124,7 +124,9 @@ std::vector<Award> Contests::play(const std::unordered_set<Demand*>& waiting,
   });
   std::vector<Award> awards;
   for (auto& [order, award] : challenges) {
-    if (award.slot->held() || unpromised_jobs(*award.demand) <= 0 || referee.veto(*award.demand, *award.slot)) continue;
+    if (award.slot->held() || unpromised_jobs(*award.demand) <= 0 ||
+        referee.veto(*award.demand, *award.slot, award.displaced))
+      continue;
     award.charge = referee.grant(*award.demand, *award.slot, award.portion).charge;
     award.demand->tried_displacing = unpromised_jobs(*award.demand) > 0;
     awards.push_back(std::move(award));

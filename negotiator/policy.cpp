@@ -15,6 +15,18 @@ std::optional<std::string> Referee::veto(Demand& demand, const Slot& slot) {
   return std::nullopt;
 }
 
+std::optional<std::string> Referee::veto(Demand& demand, const Slot& whole, const std::vector<Slot*>& displaced) {
+  const auto count_them = [&](int sign) {
+    for (const Slot* piece : displaced) {
+      if (const Claim* claim = view_.holdings.on(piece->name())) shares_.expect(claim->charge, sign);
+    }
+  };
+  count_them(-1);
+  std::optional<std::string> reason = veto(demand, whole);
+  count_them(1);
+  return reason;
+}
+
 bool Referee::favours(const Demand& demand, const Slot& slot) const {
   return std::ranges::any_of(policies_, [&](const Policy* policy) { return policy->favours(demand, slot); });
 }

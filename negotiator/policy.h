@@ -65,6 +65,8 @@ class Referee {
   const View& view() const { return view_; }
   // The first policy's objection. The demand remembers the slot, to be tried again and explained.
   std::optional<std::string> veto(Demand& demand, const Slot& slot);
+  // As it would be once those pieces' jobs had left, and given back what they have of any limit.
+  std::optional<std::string> veto(Demand& demand, const Slot& whole, const std::vector<Slot*>& displaced);
   bool favours(const Demand& demand, const Slot& slot) const;
   bool has_vetoed() const { return has_vetoed_; }
   // Holds back the portion and one job, charges the job's submitter and tells the policies.

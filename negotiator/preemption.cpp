@@ -180,8 +180,11 @@ class Preemption::Sweep {
       const job::Charge& charge = view_.holdings.on(piece->name())->charge;
       losses[charge.submitter] += charge.cores;
     }
-    const auto is_fair = [&](const auto& loss) { return is_owed(demand, loss.first, loss.second) && has_lead(demand, loss.first, loss.second); };
-    if (!std::ranges::all_of(losses, is_fair) || referee_.veto(demand, *chance.whole)) return std::nullopt;
+    const auto is_fair = [&](const auto& loss) {
+      return is_owed(demand, loss.first, loss.second) && has_lead(demand, loss.first, loss.second);
+    };
+    if (!std::ranges::all_of(losses, is_fair) || referee_.veto(demand, *chance.whole, chance.displaced))
+      return std::nullopt;
     for (const auto& [holder, cores] : losses) {
       leaving_[holder] += cores;
       note_setback(holder, demand);

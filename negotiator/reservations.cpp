@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "classad/match.h"
 #include "job/attributes.h"
 
 namespace gleaner::negotiator {
@@ -30,6 +31,18 @@ bool is_for(const pb::Reservation& reservation, const Slot& piece, const View& v
   return claim != nullptr && is_for(reservation, claim->charge.user, claim->charge.submitter);
 }
 
+std::vector<const Demand*> waiting_for(const pb::Reservation& reservation, const View& view) {
+  std::vector<const Demand*> demands;
+  for (const Demand* each : view.waiting) {
+    if (is_for(reservation, each->user(), each->submitter())) demands.push_back(each);
+  }
+  return demands;
+}
+
+bool could_run_any(const Machine& machine, const std::vector<const Demand*>& demands) {
+  return std::ranges::any_of(demands, [&machine](const Demand* each) { return machine.could_run(*each); });
+}
+
 bool covers_slot(const pb::Reservation& reservation, const std::string& whole) {
   return reservation.machines().empty() || std::ranges::any_of(reservation.machines(), [&](const std::string& each) {
            return iequals(each, host_of(whole));
@@ -38,7 +51,9 @@ bool covers_slot(const pb::Reservation& reservation, const std::string& whole) {
 
 // None while it would take nobody's job.
 double cores_on_loan(const Machine& machine) {
-  const bool refuses_all = machine.whole->ad().get_bool(job::attr::kRequirements) == false;
+  const classad::ClassAd& ad = machine.whole->ad();
+  const bool refuses_all = ad.get_bool(job::attr::kRequirements) == false &&
+                           classad::flatten(*ad.find(job::attr::kRequirements), ad).literal().has_value();
   return refuses_all || machine.whole->resources().empty() ? 0 : machine.capacity().cores();
 }
 
@@ -95,6 +110,15 @@ bool Reservations::note_offers(const View& view, const std::vector<std::string>&
   return differs;
 }
 
+bool Reservations::note_holders_jobs(const View& view) {
+  const std::set<std::string> before = std::exchange(holders_demands_, {});
+  for (const Booking& booking : bookings_) {
+    if (booking.reservation.cores() == 0) continue;
+    for (const Demand* demand : waiting_for(booking.reservation, view)) holders_demands_.insert(demand->name());
+  }
+  return !std::ranges::includes(before, holders_demands_);
+}
+
 bool Reservations::relented(const View& view) {
   const UnixTime now = view.now.wall;
   const bool new_phase = now < valid_.start || now >= valid_.end;
@@ -111,8 +135,9 @@ bool Reservations::relented(const View& view) {
   if (!new_phase && bookings_.empty()) return false;
 
   const bool claims_differ = std::exchange(holdings_version_, view.holdings.version()) != view.holdings.version();
-  const bool moved =
-      note_offers(view, new_phase ? all : view.layout.changed()) || new_phase || (claims_differ && !unsettled_.empty());
+  const bool new_jobs = note_holders_jobs(view);
+  const bool moved = note_offers(view, new_phase ? all : view.layout.changed()) || new_phase || new_jobs ||
+                     (claims_differ && !unsettled_.empty());
   if (moved) place_all(view);
 
   bool eased = moved;
@@ -148,8 +173,9 @@ void Reservations::place_all(const View& view) {
 
 void Reservations::place_cores(std::size_t booking, const Room& before, const View& view) {
   const Booking& ours = bookings_[booking];
-  // Where it was, then where its holders' jobs are, and then where the fewest others are.
-  std::vector<std::tuple<double, double, double, std::string>> candidates;
+  const std::vector<const Demand*> waiting = waiting_for(ours.reservation, view);
+  // Where its holders can use it, then where it was, then where their jobs are, and then where the fewest others are.
+  std::vector<std::tuple<bool, double, double, double, std::string>> candidates;
   for (const auto& [whole, cores] : offers_) {
     if (cores == 0 || !covers_slot(ours.reservation, whole)) continue;
     double holders = 0, others = 0;
@@ -158,7 +184,8 @@ void Reservations::place_cores(std::size_t booking, const Room& before, const Vi
       if (held) holders += piece.size.cores();
       if (!held && !is_standard(piece.slot->ad())) others += piece.size.cores();
     }
-    candidates.emplace_back(before.contains(whole) ? -before.at(whole) : 0, -holders, others - cores, whole);
+    const bool usable = holders > 0 || could_run_any(*view.layout.find(whole), waiting);
+    candidates.emplace_back(!usable, before.contains(whole) ? -before.at(whole) : 0, -holders, others - cores, whole);
   }
   std::ranges::sort(candidates);
   auto wanted = static_cast<double>(ours.reservation.cores());
@@ -223,18 +250,20 @@ bool Reservations::survey(const Machine& machine, Site& site, const View& view) 
 
 // Cores move whenever an owner comes back, so they are not cleared for nobody.
 void Reservations::clear_room(const View& view, Layout& layout) const {
-  std::map<std::size_t, bool> wanted;  // By booking.
-  const auto is_due = [&](const Part& part) {
+  std::map<std::size_t, std::vector<const Demand*>> waiting;  // By booking.
+  const auto is_due = [&](const Part& part, const Machine& machine) {
     const pb::Reservation& reservation = bookings_[part.booking].reservation;
     if (!bookings_[part.booking].active || unsettled_.contains(reservation.name())) return false;
-    const auto is_holders = [&](const Demand* each) { return is_for(reservation, each->user(), each->submitter()); };
-    const auto [known, is_new] = wanted.try_emplace(part.booking);
-    if (is_new) known->second = reservation.cores() == 0 || std::ranges::any_of(view.waiting, is_holders);
-    return known->second;
+    if (reservation.cores() == 0) return true;
+    const auto [known, is_new] = waiting.try_emplace(part.booking);
+    if (is_new) known->second = waiting_for(reservation, view);
+    return could_run_any(machine, known->second);
   };
   for (const auto& [whole, site] : sites_) {
-    if (site.in_the_way.empty() || std::ranges::none_of(site.parts, is_due)) continue;
-    layout.evict(*layout.find(whole), site.in_the_way, pb::Match::RESERVATION);
+    if (site.in_the_way.empty()) continue;
+    const Machine& machine = *layout.find(whole);
+    if (std::ranges::none_of(site.parts, [&](const Part& part) { return is_due(part, machine); })) continue;
+    layout.evict(machine, site.in_the_way, pb::Match::RESERVATION);
   }
 }
 

@@ -58,6 +58,8 @@ class Reservations : public Policy {
 
   void open_bookings(UnixTime now);
   bool note_offers(const View& view, const std::vector<std::string>& wholes);
+  // Whether a new kind of job waits for reserved cores, which may be on a machine that it can't use.
+  bool note_holders_jobs(const View& view);
   void place_all(const View& view);
   void place_cores(std::size_t booking, const Room& before, const View& view);
   // Whether less must stay free than before.
@@ -71,6 +73,7 @@ class Reservations : public Policy {
   Room offers_;                        // All that is lent to the pool, while there are bookings.
   std::set<std::string> unsettled_;    // Reservations whose cores may move freely, and evict nobody, until:
   Time settled_at_;
+  std::set<std::string> holders_demands_;
   std::uint64_t holdings_version_ = 0;
   std::optional<Time> wake_;
 };

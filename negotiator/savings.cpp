@@ -15,6 +15,14 @@ constexpr std::size_t kMaxSavers = 64;  // Each award is checked against them al
 
 Need need_of(const Demand& demand) { return {*demand.fixed_charge(), demand.nodes()}; }
 
+// Room is held only for a job that its limits let start, so even one unit must be saved for it first.
+bool needs_room_held(const Demand& demand, const View& view) {
+  return std::ranges::any_of(view.layout.machines(), [&](const auto& entry) {
+    const Machine& machine = entry.second;
+    return machine.whole != nullptr && machine.needs_several_to_end(demand) && machine.could_run(demand);
+  });
+}
+
 struct Claimant {
   Standing standing;
   const Demand* demand = nullptr;
@@ -55,7 +63,8 @@ bool Savings::could_start(const Demand& demand, const View& view, const Policy& 
   std::int64_t room = 0;
   return std::ranges::any_of(view.layout.machines(), [&](const auto& entry) {
     const Machine& machine = entry.second;
-    if (!machine.could_run(demand) || reservations.veto(demand, *machine.whole, view)) return false;
+    if (machine.whole == nullptr || !machine.could_run(demand) || reservations.veto(demand, *machine.whole, view))
+      return false;
     return (room += Outlook(view.layout, machine, demand, false, view.now.boot).most_nodes()) >= demand.nodes();
   });
 }
@@ -71,7 +80,7 @@ void Savings::look_at_line(const View& view, const Policy& reservations) {
     const auto is_spoken_for = [&spoken_for](const std::string& limit) { return spoken_for.contains(limit); };
     if (std::ranges::any_of(shortage.limits, is_spoken_for) || !could_start(*demand, view, reservations)) continue;
     spoken_for.merge(shortage.limits);
-    if (!shortage.several) continue;
+    if (!shortage.several && !needs_room_held(*demand, view)) continue;
     first_at_last_look_.insert(demand->name());
     if (first_before.contains(demand->name()) && savers_.size() < kMaxSavers)
       savers_.push_back({demand->name(), need_of(*demand)});

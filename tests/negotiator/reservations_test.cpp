@@ -243,5 +243,27 @@ TEST(Reservations, NoRoomIsHeldOrTakenOnAMachineThatIsReservedForOthers) {
   EXPECT_THAT(lab.reasons("big"), HasSubstr("until it is cancelled"));
 }
 
+TEST(Reservations, CoresGoWhereTheHoldersJobsCanRunAndAreClearedForNoOthers) {
+  Lab lab;
+  lab.machine("a", 2, R"(Requirements = TARGET.User =?= "ada@lab")");
+  lab.machine("b", 2);
+  lab.submit("others", 4, Lab::kForEver, R"(User = "ada@lab")");
+  book(lab, {.machine = "", .cores = 2});
+  lab.submit("hopeless", 1, Lab::kForEver, R"(User = "bob@lab"; Requirements = false)");
+  lab.pass(1min);
+  EXPECT_EQ(lab.evictions("others"), 0);
+  lab.submit("holders", 2, Lab::kForEver, R"(User = "bob@lab")");
+  lab.pass(1min);
+  EXPECT_EQ(lab.running(), "a: others others | b: holders holders");
+}
+
+TEST(Reservations, AMachineThatTakesOnlySomeJobsStillLendsItsCores) {
+  Lab lab;
+  lab.machine("a", 2, R"(Requirements = TARGET.Project =?= "course")");
+  lab.machine("b", 2, "KeyboardIdle = 0; Requirements = KeyboardIdle > 900 && TARGET.RequestCpus > 0");
+  book(lab, {.machine = "", .cores = 4});
+  EXPECT_EQ(lab.matchmaker().reservations().listed(lab.now().wall).entries(0).cores(), 2);
+}
+
 }  // namespace
 }  // namespace gleaner::negotiator

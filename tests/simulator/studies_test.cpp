@@ -49,5 +49,33 @@ TEST(Studies, StandardJobsKeepTheIdleTimeThatVanillaJobsLose) {
   EXPECT_LT(kept_by("universe=vanilla"), 0.8);
 }
 
+TEST(Studies, ALargeJobThatNeedsOneOfABusyLimitDoesNotStarve) {
+  const Books books = books_of(
+      "duration = 12h\n[machines node]\ncount = 2\ncpus = 4\n"
+      "[jobs licensed]\nruntime = 1h to 2h\nbacklog = 5\nconcurrency_limits = solver\n"
+      "[jobs other]\nruntime = 1h to 2h\nbacklog = 5\n"
+      "[jobs whole]\nruntime = 1h\nrequest_cpus = 4\nfrom = 3h\nconcurrency_limits = solver\n",
+      {.knobs = {"SOLVER_LIMIT = 2"}});
+  EXPECT_EQ(books.accounts.at("whole").finished, 1);
+}
+
+TEST(Studies, AFullQuotaDoesNotShieldAGroupMateFromPreemption) {
+  for (const char* rule : {"PREEMPTION_REQUIREMENTS = True", R"(RANK = Owner == "late")"}) {
+    const Books books = books_of(
+        "duration = 4h\n[machines node]\n"
+        "[jobs early]\naccounting_group = physics\nruntime = 48h\ncount = 4\n"
+        "[jobs late]\naccounting_group = physics\nruntime = 1h\ncount = 2\nfrom = 2h\n",
+        {.knobs = {"GROUP_NAMES = physics", "GROUP_QUOTA_physics = 4", rule}});
+    EXPECT_EQ(books.accounts.at("late").finished, 2) << rule;
+  }
+}
+
+TEST(Studies, ABacklogOutlastsAPolicyThatRemovesWaitingJobs) {
+  const Books books = books_of(
+      "duration = 310m\n[machines node]\ncpus = 1\n"
+      "[jobs ada]\nruntime = 1h\nbacklog = 2\nperiodic_remove = JobStatus == 1 && time() - QDate > 400\n");
+  EXPECT_EQ(books.accounts.at("ada").finished, 5);
+}
+
 }  // namespace
 }  // namespace gleaner::simulator
