@@ -33,10 +33,10 @@ class StreamUser {
     std::vector<Duration> runtimes(std::min(left_, stream_.backlog > 0 ? std::exchange(wanted_, 0) : stream_.batch));
     for (Duration& runtime : runtimes) runtime = chance_.draw(stream_.runtime);
     left_ -= std::ssize(runtimes);
-    home_.submit(stream_.kind, runtimes, [this] {
+    home_.submit(stream_.kind, runtimes, [this](bool started) {
       if (stream_.backlog == 0 || left_ == 0) return;
       ++wanted_;
-      next_.within(kLatency);
+      next_.within(started ? kLatency : 1min);  // Or a policy that drops every job would stop the clock.
     });
     if (!stream_.every || left_ == 0) return;
     const Duration next = site_.agenda.now() + chance_.draw(*stream_.every);

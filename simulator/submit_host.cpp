@@ -27,7 +27,7 @@ void SubmitHost::enter() {
   turn_.within(kLatency);
 }
 
-void SubmitHost::submit(const JobKind& kind, const std::vector<Duration>& runtimes, const Callback& first_started) {
+void SubmitHost::submit(const JobKind& kind, const std::vector<Duration>& runtimes, const LeftLine& left_line) {
   enter();
   const schedd::Caller caller{users_.try_emplace(kind.user, kFirstUser + users_.size()).first->second, kind.user};
   Account& account = site_.books.account(kind.account);
@@ -47,10 +47,11 @@ void SubmitHost::submit(const JobKind& kind, const std::vector<Duration>& runtim
   if (!cluster) {
     if (site_.counting()) account.dropped += std::ssize(runtimes);
     if (!std::exchange(account.refused, true)) site_.books.refusals.push_back(kind.place.locate(cluster.error()));
+    for (std::size_t job = 0; left_line && job < runtimes.size(); ++job) left_line(false);
     return;
   }
   for (std::int32_t proc = 0; const Duration runtime : runtimes)
-    work_[{*cluster, proc++}] = std::make_shared<Work>(Work{account, runtime, site_.agenda.now(), first_started});
+    work_[{*cluster, proc++}] = std::make_shared<Work>(Work{account, runtime, site_.agenda.now(), left_line});
 }
 
 void SubmitHost::connect(const std::string& host, Receiver receiver) { workstations_[host] = std::move(receiver); }
@@ -83,6 +84,7 @@ void SubmitHost::empty_outbox() {
   for (const job::JobId id : changes.dropped_jobs) {
     const auto gone = work_.extract(id);
     if (gone && !gone.mapped()->exited && site_.counting()) ++gone.mapped()->account.dropped;
+    if (gone && !gone.mapped()->started && gone.mapped()->left_line) gone.mapped()->left_line(false);
   }
 }
 
@@ -103,7 +105,7 @@ std::shared_ptr<Work> SubmitHost::start_work(job::JobId id) {
   Work& work = *found->second;
   if (!std::exchange(work.started, true)) {
     if (site_.counting()) work.account.waits.push_back(site_.agenda.now() - work.submitted);
-    if (work.first_started) work.first_started();
+    if (work.left_line) work.left_line(true);
   }
   return found->second;
 }

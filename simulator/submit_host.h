@@ -6,11 +6,14 @@
 
 namespace gleaner::simulator {
 
+// Told once of each job: at its first start, or when it is refused or removed before that.
+using LeftLine = std::function<void(bool started)>;
+
 // What is true of a job, though no daemon knows it.
 struct Work {
   Account& account;
   Duration runtime{}, submitted{};
-  Callback first_started;
+  LeftLine left_line;
   Duration saved{};  // Of the runtime, in its last checkpoint.
   bool started = false, exited = false;
 };
@@ -21,7 +24,7 @@ class SubmitHost {
 
   SubmitHost(Site& site, Manager& manager);
 
-  void submit(const JobKind& kind, const std::vector<Duration>& runtimes, const Callback& first_started = {});
+  void submit(const JobKind& kind, const std::vector<Duration>& runtimes, const LeftLine& left_line = {});
   bool empty() { return queue_.jobs().empty(); }
   void close_books();
 

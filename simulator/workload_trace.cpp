@@ -8,6 +8,7 @@
 #include <map>
 
 #include "config/lines.h"
+#include "job/parallel.h"
 #include "simulator/agenda.h"
 #include "simulator/workload.h"
 
@@ -90,8 +91,9 @@ Status Workload::add_trace(Section section, const config::Config& config, std::i
   if (!text) return section.place.locate(text.error());
   config::LineReader lines(std::move(*text), path);
   std::map<std::pair<std::string, std::vector<std::string>>, std::shared_ptr<const JobKind>> kinds;
+  const std::int64_t widest = std::max(largest_machine, job::kMaxNodes);
   Duration start{};
-  std::int64_t skipped = 0;
+  std::int64_t skipped = 0, too_wide = 0;
   while (const std::optional<config::Line> line = lines.next(false)) {
     if (line->text.starts_with(';')) {
       start = start_in_week(line->text).value_or(start);
@@ -102,6 +104,10 @@ Status Workload::add_trace(Section section, const config::Config& config, std::i
     if (record[kSubmitTime] < 0 || record[kRunTime] < 0 ||
         either(record, kAllocatedProcessors, kRequestedProcessors) <= 0) {
       ++skipped;
+      continue;
+    }
+    if (either(record, kAllocatedProcessors, kRequestedProcessors) > static_cast<double>(widest)) {
+      ++too_wide;
       continue;
     }
     const std::string user = record[kUserId] < 0 ? "unknown" : fmt::format("user{:.0f}", record[kUserId]);
@@ -119,6 +125,10 @@ Status Workload::add_trace(Section section, const config::Config& config, std::i
   if (skipped > 0) {
     warnings.push_back(section.place.problem(
         fmt::format("{} of the trace's jobs are left out, as their times or processors are not known", skipped)));
+  }
+  if (too_wide > 0) {
+    warnings.push_back(section.place.problem(
+        fmt::format("{} of the trace's jobs are left out, as they have more than {} processors", too_wide, widest)));
   }
   return {};
 }

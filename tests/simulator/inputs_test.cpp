@@ -91,6 +91,9 @@ TEST(Trace, GivesJobsTheirSizesTimesAndUsers) {
   EXPECT_NEAR(3600 * books.accounts.at("user8").kept.hours(), 6 * 50.5, 0.1);
   EXPECT_EQ(books.accounts.at("user8").finished, 1);
 
+  dir.write("jobs.swf", trace + "4 90 5 10 5000 -1 -1 5000 10 -1 1 8 1 -1 1 -1 -1 -1\n");
+  EXPECT_THAT(test::must(read_study(text, dir / "a.sim")).warnings.at(1).cause, HasSubstr("more than 1024 processors"));
+
   for (const auto& [line, complaint] : {std::pair{"4 90 5\n", "jobs.swf:7: error: this line has 3 fields"},
                                         {"4 90 5 nan 1 1 1 1 1 1 1 1 1 1 1 1 1 1\n", "jobs.swf:7: error: field 4"}}) {
     dir.write("jobs.swf", trace + line);
