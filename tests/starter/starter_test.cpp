@@ -145,6 +145,14 @@ TEST_F(StarterTest, GivesEachJobAFreshScratchFolder) {
   EXPECT_EQ(dir_.read("out"), submitter_.name + "\nOut = \"out\"\nNoNewPrivs:\t1\n");
 }
 
+TEST_F(StarterTest, PassesOnNothingWithAScratchFolderThatWasLeftEmpty) {
+  for (const char* before : {"true", "chmod 777 $_CONDOR_SCRATCH_DIR", "chmod 666 $_CONDOR_JOB_AD"}) {
+    run(script(before));
+    run(script("cd $_CONDOR_SCRATCH_DIR; stat -c %a . $_CONDOR_JOB_AD; mkdir new; stat -c %a new; rmdir new"));
+    EXPECT_EQ(dir_.read("out"), "700\n600\n755\n") << before;
+  }
+}
+
 TEST_F(StarterTest, VacatesASuspendedJobWithItsKillSignal) {
   RunSpec spec = script("trap 'echo warned; exit 0' USR1; sleep 300 & echo ready; wait");
   spec.job.set(attr::kKillSig, "SIGUSR1");
