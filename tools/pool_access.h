@@ -10,7 +10,8 @@
 
 namespace gleaner::tools {
 
-inline constexpr Option kNameOption{"n|ame", "HOST", "The submit host. Another than this one can only be read."};
+inline constexpr Option kNameOption{"n|ame", "HOST",
+                                    "The submit host. Jobs can be read from any host, but changed only on their own."};
 inline constexpr Option kPoolOption{"pool", "HOST", "The pool's manager, which must be the configured one."};
 
 // Loads the configuration, and checks -pool.

@@ -259,7 +259,7 @@ constexpr auto kStatusOptions = with_listing_options({
     {"subm|itters", "", "Show the users who have jobs."},
     {"n|egotiator", "", "Show the negotiator and its last pass."},
     {"col|lector", "", "Show the collector."},
-    {"m|aster", "", "Show the ads that UPDATE_MASTER_AD made."},
+    {"m|aster", "", "Show the workstations, one to a line."},
     {"ge|neric", "", "Show the ads that UPDATE_AD_GENERIC made."},
     {"an|y", "", "Show ads of every type."},
     {"t|otal totals", "", "Show only the totals."},
