@@ -18,6 +18,8 @@ namespace {
 using namespace gleaner::classad;
 using Clock = std::chrono::steady_clock;
 
+constexpr std::size_t kRowsAtOnce = 512;
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 double heap_bytes() {
@@ -64,11 +66,15 @@ int main(int argc, char** argv) {
   std::size_t matches = 0;
   double job_ranks = 0;
   double machine_ranks = 0;
-  for (const ClassAd& job : jobs) {
-    const Table::Rows matched = table.accepting(job, table.accepted_by(job, all));
-    matches += matched.size();
-    job_ranks += total(table.ranked_by(job, matched));
-    machine_ranks += total(table.ranking(job, matched));
+  // Every job meets one part of the table while that is in the processor's cache.
+  for (std::size_t first = 0; first < all.size(); first += kRowsAtOnce) {
+    const auto part = std::span(all).subspan(first, std::min(kRowsAtOnce, all.size() - first));
+    for (const ClassAd& job : jobs) {
+      const Table::Rows matched = table.accepting(job, table.accepted_by(job, part));
+      matches += matched.size();
+      job_ranks += total(table.ranked_by(job, matched));
+      machine_ranks += total(table.ranking(job, matched));
+    }
   }
   const double match_s = seconds_since(matching);
 

@@ -5,6 +5,19 @@
 #include "classad/functions.h"
 
 namespace gleaner::classad {
+namespace {
+
+// Looks for the last letter first, since a list's items tend to begin alike.
+bool is_part_of(std::string_view item, std::string_view list) {
+  if (item.empty()) return true;
+  const std::size_t before = item.size() - 1;
+  for (auto at = list.find(item.back(), before); at != std::string_view::npos; at = list.find(item.back(), at + 1)) {
+    if (list.substr(at - before, item.size()) == item) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Cell CellCalls::run(const Function& function, std::span<const Expr> arguments) {
   static const ClassAd kNothing;
@@ -50,8 +63,8 @@ Cells CellCalls::call(const Function& function, std::span<const Cells> arguments
     for (const Lane lane : lanes) {
       const Cell item = arguments[0][lane];
       const Cell list = arguments[1][lane];
-      const bool missing = item.type == Cell::Type::string && list.type == Cell::Type::string &&
-                           list.text().find(item.text()) == std::string_view::npos;
+      const bool missing =
+          item.type == Cell::Type::string && list.type == Cell::Type::string && !is_part_of(item.text(), list.text());
       out[lane] = missing ? Cell::of(false) : run_in_lane(function, arguments, lane);
     }
     return Cells(out);

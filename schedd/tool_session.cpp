@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/user_name.h"
 #include "schedd/server.h"
 #include "wire/convert.h"
 
@@ -11,8 +12,7 @@ namespace {
 
 Caller caller_with(uid_t uid) {
   if (uid == kOnAnotherHost) return {uid};
-  const auto account = find_account(uid);
-  return {uid, account ? account->name : ""};
+  return {uid, name_of_user(uid).value_or("")};
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/account.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/user_name.h"
 #include "classad/print.h"
 #include "job/attributes.h"
 #include "tools/pool_access.h"
@@ -22,8 +22,7 @@ constexpr std::size_t kPendingBytes = std::size_t{64} << 10;
 }  // namespace
 
 job::Submission new_submission() {
-  const Result<Account> me = find_account(::geteuid());
-  return {.owner = me ? me->name : std::to_string(::geteuid()),
+  return {.owner = name_of_user(::geteuid()).value_or(std::to_string(::geteuid())),
           .environment = current_environment(),
           .now = Now::read().wall};
 }
