@@ -20,7 +20,9 @@ class Columns {
     for (auto& [name, cells] : columns_) {
       if (row < cells.size()) cells[row] = Cell();
     }
+    for (const Name& name : read_ahead_) column(name)[row] = read(name, row);
   }
+  void read_ahead(std::vector<Name> names) { read_ahead_ = std::move(names); }
   void remove_last() { ads_.pop_back(); }
 
   // Valid until trim(), or until a row is added.
@@ -46,6 +48,7 @@ class Columns {
 
   std::vector<const ClassAd*> ads_;
   std::unordered_map<Name, std::vector<Cell>> columns_;
+  std::vector<Name> read_ahead_;
 };
 
 }  // namespace gleaner::classad

@@ -97,6 +97,8 @@ void Table::set(Row row, const ClassAd& ad) { state_->columns.set(row, ad); }
 
 void Table::remove_last() { state_->columns.remove_last(); }
 
+void Table::read_ahead(std::vector<Name> names) { state_->columns.read_ahead(std::move(names)); }
+
 Table::Rows Table::all() const {
   Rows rows(state_->columns.rows());
   std::iota(rows.begin(), rows.end(), 0);

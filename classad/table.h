@@ -25,6 +25,8 @@ class Table {
   // Call it as soon as a row's ad changes. The row after the last is added.
   void set(Row row, const ClassAd& ad);
   void remove_last();
+  // From now on set() reads these attributes at once, while the ad is in the cache, and not when they are first wanted.
+  void read_ahead(std::vector<Name> names);
   Rows all() const;
 
   // Those of `rows`, in their order, for which accepts(one, row) holds; or accepts(row, one).

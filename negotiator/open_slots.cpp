@@ -4,11 +4,32 @@
 
 namespace gleaner::negotiator {
 
+NameStart start_of(std::string_view name) {
+  NameStart start{};
+  for (std::size_t at = 0; at < sizeof start; ++at) {
+    std::uint64_t& word = start.at(at / sizeof word);
+    word = word << 8 | (at < name.size() ? static_cast<unsigned char>(name[at]) : 0);
+  }
+  return start;
+}
+
+// What nearly every job and the default policy read. The first job after a start then finds those columns filled.
+OpenSlots::OpenSlots() {
+  table_.read_ahead({"Arch", "OpSys", "Disk", "Memory", "Cpus", "FileSystemDomain", "HasFileTransfer", "TotalGPUs",
+                     "Rank", "Requirements", "Start", "KeyboardIdle", "OnBattery", "OwnerLoadAvg", "MemoryIsShort"});
+}
+
+void OpenSlots::read(Row row, const Slot& slot) {
+  table_.set(row, slot.ad());
+  summaries_.resize(slots_.size());
+  summaries_[row] = {slot.free_cores(), start_of(slot.name())};
+}
+
 void OpenSlots::update(Slot& slot) {
   if (!slot.open()) return remove(slot);
   const auto [entry, is_new] = rows_.try_emplace(&slot, static_cast<Row>(slots_.size()));
   if (is_new) slots_.push_back(&slot);
-  table_.set(entry->second, slot.ad());
+  read(entry->second, slot);
   for (const classad::Name& name : slot.dependencies().ticking) {
     if (ticking_.size() < kMaxTicking) ticking_.insert(name);
   }
@@ -19,13 +40,13 @@ void OpenSlots::remove(const Slot& slot) {
   if (!removed) return;
   if (Slot* last = slots_.back(); last != &slot) {
     slots_[rows_.at(last) = removed.mapped()] = last;
-    table_.set(removed.mapped(), last->ad());
+    read(removed.mapped(), *last);
   }
   slots_.pop_back();
   table_.remove_last();
 }
 
-void OpenSlots::reread(const Slot& slot) { table_.set(rows_.at(&slot), slot.ad()); }
+void OpenSlots::reread(const Slot& slot) { read(rows_.at(&slot), slot); }
 
 classad::Table::Rows OpenSlots::rows_of(std::span<Slot* const> slots) const {
   if (slots.data() == slots_.data()) return table_.all();

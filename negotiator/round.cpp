@@ -14,18 +14,30 @@
 namespace gleaner::negotiator {
 namespace {
 
+// A sifting keeps at least this many of the best slots, and is repeated for more if they run out.
+constexpr std::size_t kFewestKept = 256;
+constexpr std::size_t kRowsAtOnce = 2048;
+
 struct Candidate {
   std::array<double, 6> score{};  // The first that differs decides, and higher is better.
+  NameStart name{};
   Slot* slot = nullptr;
   std::uint64_t version = 0;  // Of the slot, when it was judged.
   bool sifted = false;        // Only the two sides' requirements have been tried so far.
 
   bool operator<(const Candidate& other) const {
-    return score != other.score ? score < other.score : slot->name() > other.slot->name();
+    if (score != other.score) return score < other.score;
+    return name != other.name ? name > other.name : slot->name() > other.slot->name();
   }
 };
 
-using Candidates = std::priority_queue<Candidate>;
+struct Candidates : std::priority_queue<Candidate> {
+  const Bid* bid = nullptr;
+  std::size_t most_kept = 0;
+  std::optional<Candidate> best_left_out;
+
+  bool may_lack_the_best() const { return best_left_out && (empty() || top() < *best_left_out); }
+};
 
 bool bid_goes_before(const Bid* a, const Bid* b) { return goes_before(*a->demand, *b->demand); }
 
@@ -77,7 +89,9 @@ class Player {
 
  private:
   Candidates candidates_for(const Bid& bid, Reasons& reasons) {
-    if (bid.slots.size() >= ranks_.fewest_to_sift) return sift(bid, reasons);
+    if (bid.slots.size() >= ranks_.fewest_to_sift) {
+      return sift(bid, std::max(kFewestKept, 2 * static_cast<std::size_t>(bid.demand->unmatched_jobs())), reasons);
+    }
     Candidates candidates;
     for (Slot* slot : bid.slots) consider(*bid.demand, *slot, candidates, reasons);
     return candidates;
@@ -85,14 +99,31 @@ class Player {
 
   // Does for all the bid's slots at once what consider() does for one, but for the checks that best_for() can make
   // later.
-  Candidates sift(const Bid& bid, Reasons& reasons) {
+  Candidates sift(const Bid& bid, std::size_t most_kept, Reasons& reasons) {
     Demand& demand = *bid.demand;
-    classad::Table& table = open_.table();
     for (Slot* slot : demand.vetoed_at.empty() ? std::span<Slot* const>() : bid.slots)
       demand.vetoed_at.erase(slot->name());
+    Candidates candidates;
+    candidates.bid = &bid;
+    candidates.most_kept = most_kept;
+    std::vector<Candidate> found;
     const classad::Table::Rows offered = open_.rows_of(bid.slots);
-    const classad::Table::Rows wanted = table.accepted_by(demand.ad(), offered);
-    const classad::Table::Rows rows = table.accepting(demand.ad(), wanted);
+    for (std::size_t first = 0; first < offered.size(); first += kRowsAtOnce) {
+      const auto rows = std::span(offered).subspan(first, std::min(kRowsAtOnce, offered.size() - first));
+      rank_rows(demand, suitable_rows(demand, rows, reasons), candidates.best_left_out, found);
+      if (found.size() <= most_kept) continue;
+      const auto cut = found.begin() + static_cast<std::ptrdiff_t>(most_kept);
+      std::nth_element(found.begin(), cut, found.end(), [](const Candidate& a, const Candidate& b) { return b < a; });
+      candidates.best_left_out = *cut;
+      found.erase(cut, found.end());
+    }
+    for (const Candidate& each : found) candidates.push(each);
+    return candidates;
+  }
+
+  classad::Table::Rows suitable_rows(Demand& demand, std::span<const OpenSlots::Row> offered, Reasons& reasons) {
+    const classad::Table::Rows wanted = open_.table().accepted_by(demand.ad(), offered);
+    classad::Table::Rows rows = open_.table().accepting(demand.ad(), wanted);
     round_.pairs_judged += offered.size();
     reasons.rejected_by_job += offered.size() - wanted.size();
     reasons.rejected_by_machine += wanted.size() - rows.size();
@@ -101,18 +132,23 @@ class Player {
       for_those_left_out(offered, wanted, [&](Slot& slot) { rejected_by_job(demand, slot); });
     }
     for_those_left_out(wanted, rows, [&](Slot& slot) { rejected_by_machine(demand, slot); });
+    return rows;
+  }
 
+  // Adds those that are better than `floor`. It reads the table, and not the slots, which are far apart in memory.
+  void rank_rows(const Demand& demand, const classad::Table::Rows& rows, const std::optional<Candidate>& floor,
+                 std::vector<Candidate>& found) {
+    classad::Table& table = open_.table();
     const std::vector<classad::Value> pre_job = table.evaluate_in_rows(demand.ad(), ranks_.pre_job, rows);
     const std::vector<classad::Value> post_job = table.evaluate_in_rows(demand.ad(), ranks_.post_job, rows);
     const std::vector<double> by_job = table.ranked_by(demand.ad(), rows);
     const std::vector<double> by_machine = table.ranking(demand.ad(), rows);
-    std::vector<Candidate> found;
-    found.reserve(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      found.push_back(candidate(demand, *open_.all()[rows[i]], pre_job[i], by_job[i], by_machine[i], post_job[i]));
-      found.back().sifted = true;
+      Candidate each = candidate(demand, *open_.all()[rows[i]], open_.summary(rows[i]), pre_job[i], by_job[i],
+                                 by_machine[i], post_job[i]);
+      each.sifted = true;
+      if (!floor || *floor < each) found.push_back(each);
     }
-    return Candidates({}, std::move(found));
   }
 
   template <class Visit>
@@ -126,12 +162,13 @@ class Player {
     }
   }
 
-  Candidate candidate(const Demand& demand, Slot& slot, const classad::Value& pre_job, double by_job, double by_machine,
+  Candidate candidate(const Demand& demand, Slot& slot, const OpenSlots::Summary& summary,
+                      const classad::Value& pre_job, double by_job, double by_machine,
                       const classad::Value& post_job) const {
     return {{orderable(pre_job), by_job, referee_.favours(demand, slot) ? 1.0 : 0.0, by_machine, orderable(post_job),
-             -static_cast<double>(slot.free_cores())},
-            &slot,
-            slot.version()};
+             -static_cast<double>(summary.free_cores)},
+            summary.name,
+            &slot};
   }
 
   void consider(Demand& demand, Slot& slot, Candidates& candidates, Reasons& reasons) {
@@ -140,9 +177,11 @@ class Player {
     ++(reasons.*verdict);
     if (verdict != &Reasons::suitable) return;
     const classad::ClassAd& job = demand.ad();
-    candidates.push(candidate(demand, slot, classad::evaluate(ranks_.pre_job, slot.ad(), &job),
-                              classad::rank(job, slot.ad()), classad::rank(slot.ad(), job),
-                              classad::evaluate(ranks_.post_job, slot.ad(), &job)));
+    Candidate judged = candidate(demand, slot, {slot.free_cores(), start_of(slot.name())},
+                                 classad::evaluate(ranks_.pre_job, slot.ad(), &job), classad::rank(job, slot.ad()),
+                                 classad::rank(slot.ad(), job), classad::evaluate(ranks_.post_job, slot.ad(), &job));
+    judged.version = slot.version();
+    candidates.push(judged);
   }
 
   std::size_t Reasons::* judge(Demand& demand, Slot& slot) {
@@ -174,14 +213,16 @@ class Player {
   // It stays among the candidates, to be judged again if it changes.
   Slot* best_for(Demand& demand, Candidates& candidates) {
     Reasons counted_already;
-    while (!candidates.empty()) {
+    while (true) {
+      if (candidates.may_lack_the_best())
+        candidates = sift(*candidates.bid, 16 * candidates.most_kept, counted_already);
+      if (candidates.empty()) return nullptr;
       Slot& slot = *candidates.top().slot;
       const bool as_judged = candidates.top().version == slot.version() && !candidates.top().sifted;
       if (as_judged && !referee_.veto(demand, slot)) return &slot;
       candidates.pop();
       if (!as_judged) consider(demand, slot, candidates, counted_already);
     }
-    return nullptr;
   }
 
   // All of a parallel job's nodes get a slot, or none does. So two such jobs never hold half the pool each.

@@ -509,6 +509,19 @@ std::vector<std::string> matches_in_changing_pool(unsigned seed, std::size_t few
   return made;
 }
 
+TEST(Sifting, TheBestSlotThatFitsIsFoundBehindThousandsThatDoNot) {
+  Matchmaker maker;
+  for (int mips = 0; mips < 5000; ++mips) {
+    maker.change_slot(
+        fmt::format("a-slot-with-a-very-long-name-{}", mips),
+        {true, slot_ad(fmt::format("Mips = {}; Cpus = {}; Requirements = true", mips / 2, mips < 100 ? 2 : 1))});
+  }
+  maker.change_demand("d", {true, demand_ad("IdleJobs = 1; RequestCpus = 2; Requirements = true; Rank = Mips")});
+  const Pass pass = maker.negotiate({});
+  ASSERT_EQ(pass.matches.size(), 1);
+  EXPECT_EQ(pass.matches[0].slot, "a-slot-with-a-very-long-name-98");
+}
+
 TEST(MatchmakingProperty, SiftingATableMakesTheSameMatchesAsJudgingEachPair) {
   std::size_t matches = 0;
   for (unsigned seed = 0; seed < 20; ++seed) {
