@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "classad/parse.h"
 #include "collector/readers.h"
 #include "tests/collector/changes.h"
 #include "tests/support/testing.h"
