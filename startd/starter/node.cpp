@@ -48,13 +48,13 @@ std::vector<std::string> open_mpi_settings(const std::string& dir, bool on_one_m
 
 }  // namespace
 
-Node::Node(Run& run, Workbench& bench)
+ParallelNode::ParallelNode(Run& run, Workbench& bench)
     : run_(run),
       bench_(bench),
       only_serves_(job::node_number(run.spec().job) != 0 &&
                    run.spec().job.get_bool(job::attr::kRunOnFirstNode) == true) {}
 
-Result<std::string> Node::own_address() {
+Result<std::string> ParallelNode::own_address() {
   if (!bench_.workstation.node_address.empty()) return bench_.workstation.node_address;
   TRY_ASSIGN(const Fd socket, wire::connect_tcp(bench_.route.address, {wire::Service::shadow, bench_.route.user},
                                                 BootClock::now() + kRouteFindingLimit, run_.cancel_event()));
@@ -62,7 +62,7 @@ Result<std::string> Node::own_address() {
   return is_loopback(address) ? bench_.workstation.usual_address : address;
 }
 
-Result<wire::Address> Node::listen() {
+Result<wire::Address> ParallelNode::listen() {
   TRY_ASSIGN(const std::string dir,
              bench_.sandbox->make_job_dir("nodes", {.uid = ::geteuid(), .gid = ::getegid()}, 0755));
   // Any workstation runs a job of one node, so that must open no port.
@@ -77,7 +77,7 @@ Result<wire::Address> Node::listen() {
   return address;
 }
 
-std::optional<pb::RunEnd> Node::join_others(Program& program, const JobUser& user, bool in_scratch) {
+std::optional<pb::RunEnd> ParallelNode::join_others(Program& program, const JobUser& user, bool in_scratch) {
   const Result<wire::Address> address = listen();
   if (!address) return end_with({address.error()});
   if (!run_.await_clearance()) return evicted();
@@ -90,7 +90,7 @@ std::optional<pb::RunEnd> Node::join_others(Program& program, const JobUser& use
   return fitted ? std::nullopt : std::optional(end_with({fitted.error()}));
 }
 
-Status Node::fit_out(Program& program, const JobUser& user, const pb::Crew& crew, bool in_scratch) {
+Status ParallelNode::fit_out(Program& program, const JobUser& user, const pb::Crew& crew, bool in_scratch) {
   const std::vector<std::string> names = rsh::node_names(crew);
   std::string hosts, open_mpi_hosts;
   std::vector<std::string> addresses;
@@ -135,7 +135,7 @@ Status Node::fit_out(Program& program, const JobUser& user, const pb::Crew& crew
   return {};
 }
 
-Ending Node::finish() {
+Ending ParallelNode::finish() {
   finished_ = true;
   const JobProcesses& processes = run_.processes();
   const auto ends_within = [&](Duration limit) {

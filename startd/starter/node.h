@@ -8,9 +8,9 @@
 
 namespace gleaner::startd {
 
-class Node {
+class ParallelNode {
  public:
-  Node(Run& run, Workbench& bench);
+  ParallelNode(Run& run, Workbench& bench);
 
   // Waits until every node is ready, and fits the program out to reach them. Gives the run's end if it can't go on.
   std::optional<pb::RunEnd> join_others(Program& program, const JobUser& user, bool in_scratch);

@@ -289,7 +289,7 @@ class VanillaRun {
   std::string scratch_;
   Fd scratch_dir_;
   std::unique_ptr<Transfer> transfer_;
-  std::optional<Node> node_;
+  std::optional<ParallelNode> node_;
   Time next_progress_ = Time::max();
 };
 

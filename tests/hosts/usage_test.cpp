@@ -39,7 +39,7 @@ TEST(SeparateHosts, UsageSumsEverySubmitHostAndEveryNode) {
   for (const int node : {1, 2}) EXPECT_NEAR(parse_real(whole[node].at(5)).value_or(0) * 3600, 2 * held, 0.01);
   EXPECT_EQ(rows({"-name", "submit2"}).size(), 2);
 
-  EXPECT_THAT(site.manager().output({"gleaner", "usage"}), testing::HasSubstr("counted: submit1, submit2\n"));
+  EXPECT_THAT(site.manager().output({"gleaner", "usage"}), testing::HasSubstr("counted: manager, submit1, submit2\n"));
   site.stop(site.submit_host(1));
   Captured partial;
   EXPECT_TRUE(eventually([&] {
@@ -47,7 +47,7 @@ TEST(SeparateHosts, UsageSumsEverySubmitHostAndEveryNode) {
     return partial.err.find("away are left out: submit1") != std::string::npos;
   })) << partial.err;
   EXPECT_EQ(partial.exit.code, 1);
-  EXPECT_THAT(partial.out, testing::HasSubstr("counted: submit2\n"));
+  EXPECT_THAT(partial.out, testing::HasSubstr("counted: manager, submit2\n"));
 }
 
 }  // namespace
