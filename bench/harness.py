@@ -104,11 +104,11 @@ class Pool:
                 pass
         return found
 
-    def memory_mib(self, *names: str) -> float:
-        """The proportional set size of the daemons with those names, or of all."""
+    def memory_mib(self, *names: str, kind: str = "Pss") -> float:
+        """The proportional set size of the daemons with those names, or of all. Pss_Anon leaves their files out."""
         pids = [pid for pid, words in self.daemons().items() if not names or set(names) & set(words)]
         lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
-        return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+        return sum(int(line.split()[1]) for line in lines if line.startswith(kind + ":")) / 1024
 
     def await_rest(self) -> None:
         """Waits until the daemons together use less than a twentieth of a core."""

@@ -41,7 +41,10 @@ std::vector<Claimant> claimants_in_order(const Limits& limits, const View& view)
   std::map<std::string_view, Standing> latest;
   for (auto& [standing, demand] : line) {
     Standing& own = latest[demand->submitter()];
-    own = std::max(own, view.shares.standing(demand->submitter(), demand->fixed_charge()->cores * demand->nodes() - 1));
+    // Its size must not count against its group, or a group's own small jobs would always come first.
+    Standing next = view.shares.standing(demand->submitter());
+    next.back() = view.shares.standing(demand->submitter(), demand->fixed_charge()->cores * demand->nodes() - 1).back();
+    own = std::max(own, next);
     standing = own;
   }
   std::ranges::stable_sort(line, {}, &Claimant::standing);

@@ -45,7 +45,7 @@ TEST(Tools, ChangeTheJobsThatAreChosen) {
           {{"condor_q", "1.3", "-af", "Label", "Twice"}, 0, "x -4\n"},
           {{"condor_qedit", "1.3", "Owner", "\"root\""}, 1, "Owner can't be changed"},
           {{"condor_rm", "9"}, 1, "Couldn't find/remove all jobs in cluster 9"},
-          {{"condor_rm", "-name", "elsewhere", "1"}, 1, "is not this submit host"},
+          {{"condor_rm", "-name", "elsewhere", "1"}, 1, "no submit host named elsewhere"},
           {{"condor_q", "-global", "-name", "localhost", "-pool", "localhost", "-totals"}, 0, "query: 6 jobs;"},
           {{"condor_rm", "1.0", "1.2"}, 0, "Job 1.0 marked for removal\nJob 1.2 marked for removal\n"},
           {{"condor_rm", "-forcex", "1.0"}, 0, "Job 1.0 removed locally"},

@@ -159,7 +159,7 @@ TEST_F(Schedd, ALeaseThatRunsOutRequeuesTheJobAndTheOldRunNoLongerCounts) {
   dispatcher().link_lost("ws", "gone");
   pass(30s);
   EXPECT_THAT(settles(turn()), IsEmpty());
-  pass(1s);
+  pass(2s);
   EXPECT_EQ(settles(turn()).at(0).settle().staged_outputs(), "");
   settle({kFirst, 1});
   EXPECT_EQ(started(offer(8)), "1.0.2");

@@ -253,8 +253,11 @@ class Translation {
     file = fmt::format("{}.{}$(Cluster)", without_macros(file), letter);
     std::string given = options_.value(letter).value_or("");
     if (options_.value("k").value_or("").find(letter) != std::string::npos) given = "$HOME/";
-    if (given.find(':') < given.find('/')) {  // After a host's name, a path starts from home.
-      given.erase(0, given.find(':') + 1);
+    const std::string_view host = std::string_view(given).substr(0, given.find(':'));
+    const bool within_braces = std::ranges::count(host, '{') > std::ranges::count(host, '}');
+    if (host.size() < std::min(given.size(), given.find('/')) &&
+        !within_braces) {  // After it, a path starts from home.
+      given.erase(0, host.size() + 1);
       if (!given.empty() && given.find_first_of("/$~") != 0) given.insert(0, "$HOME/");
     }
     if (given.starts_with("~/")) given.replace(0, 1, "$HOME");
