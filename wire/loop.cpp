@@ -1,5 +1,6 @@
 #include "wire/loop.h"
 
+#include <poll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -104,13 +105,26 @@ struct Watch::State : std::enable_shared_from_this<State> {
     descriptor.async_wait(type, [self = shared_from_this(), &waiting, type, repeat](const boost::system::error_code&) {
       if (!self->descriptor.is_open()) return;
       Callback ready = std::exchange(waiting, nullptr);
+      if (self->is_false_alarm(type)) return self->wait(type, std::move(ready), repeat);
       ready();
       if (repeat && self->descriptor.is_open()) self->wait(type, std::move(ready), true);
     });
   }
 
+  // Asio reuses its record of a descriptor that was just released, along with any event that was waiting for that one.
+  // So a new watch's first event is checked: on a pidfd it would pass for the end of the process.
+  bool is_false_alarm(Descriptor::wait_type type) {
+    const short event = type == Descriptor::wait_read ? POLLIN : POLLOUT;
+    if ((proven & event) != 0) return false;
+    pollfd asked{descriptor.native_handle(), event, 0};
+    if (::poll(&asked, 1, 0) == 0) return true;
+    proven |= event;
+    return false;
+  }
+
   Descriptor descriptor;
   Callback on_readable, on_writable;
+  int proven = 0;
 };
 
 Watch::Watch(Loop& loop, int fd) : state_(std::make_shared<State>(loop.state_->context.get_executor(), fd)) {}

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <array>
 #include <list>
 #include <thread>
 
@@ -250,6 +251,24 @@ TEST(Identity, ASignatureHoldsOnlyForItsDataPurposeRoleAndPool) {
   EXPECT_FALSE(checker.verify("image", "data", signature, Role::manager));
   EXPECT_FALSE(checker.verify("image", "data", {}, Role::checkpoint));
   EXPECT_FALSE(Authority().issue("c", Role::workstation).verify("image", "data", signature, Role::checkpoint));
+}
+
+TEST(Loop, ANewWatchDoesNotGetTheEventOfOneThatWasJustEnded) {
+  Loop loop;
+  const std::array pipes{test::must(make_pipe()), test::must(make_pipe())};
+  const Pipe silent = test::must(make_pipe());
+  std::array<std::optional<Watch>, 2> watches;
+  Timer done(loop);
+  for (const int each : {0, 1}) {
+    watches.at(each).emplace(loop, pipes.at(each).read.get()).when_readable([&, each] {
+      watches.at(1 - each).emplace(loop, silent.read.get()).when_readable([] {
+        ADD_FAILURE() << "nothing was written";
+      });
+      done.after(0s, [&] { loop.stop(); });
+    });
+  }
+  for (const Pipe& pipe : pipes) test::must(write_all(pipe.write.get(), "x"));
+  loop.run();
 }
 
 TEST(Loop, TimersFireInOrderAndNeverAfterBeingCancelled) {
