@@ -84,7 +84,7 @@ Status copy_users(const std::string& from, const std::string& to) {
     TRY(mirror(join_path(from, user), join_path(to, user), all));
     for (const std::string& job : *jobs) {
       const std::string name = join_path(user, job);
-      const Status copied = copy_jobs_folder(join_path(from, name), join_path(to, name));
+      Status copied = copy_jobs_folder(join_path(from, name), join_path(to, name));
       if (copied || copied.error().code == ENOTDIR) continue;
       if (copied.error().code != EAGAIN && copied.error().code != ENAMETOOLONG) return copied;
       // The folders of a copy that was given up are not yet the user's, who could do nothing with them.

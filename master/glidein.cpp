@@ -42,7 +42,7 @@ Result<seconds> duration_of(const Choices& choices, const std::string& option, s
   if (given == choices.end()) return usual;
   // A bare number is minutes to Slurm and seconds to Gleaner.
   const auto config = config::Config::from_text("TIME = " + printable(given->second));
-  const auto length = config && !parse_real(given->second) ? config->seconds("TIME") : seconds();
+  auto length = config && !parse_real(given->second) ? config->seconds("TIME") : seconds();
   if (length && *length >= 1s && *length <= 365 * 24h) return length;
   return Diagnostic{fmt::format("--{} can't be \"{}\"", option, printable(given->second)),
                     "write it as 90s, 30m, 12h or 2d"};
@@ -190,7 +190,7 @@ Status run_glidein(const Choices& choices) {
   const char* scratch = std::getenv("TMPDIR");
   const bool usable = scratch != nullptr && *scratch == '/' && ::access(scratch, W_OK) == 0;
   TRY_ASSIGN(const std::string dir, make_temp_dir(join_path(usable ? scratch : "/tmp", "gleaner-glidein-")));
-  const Status served = serve_as_glidein(choices, dir);
+  Status served = serve_as_glidein(choices, dir);
   TRY(remove_tree(dir));
   return served;
 }

@@ -41,9 +41,9 @@ class Preemption : public Policy {
 
   Rules rules_;
   bool enabled_ = false;
-  std::map<std::string, Setback> setbacks_;  // By submitter.
-  std::vector<std::string> unanswered_;                         // Whole slots.
-  std::map<std::string, std::string> obstacles_;                // In the last sweep, by demand.
+  std::map<std::string, Setback> setbacks_;       // By submitter.
+  std::vector<std::string> unanswered_;           // Whole slots.
+  std::map<std::string, std::string> obstacles_;  // In the last sweep, by demand.
   Time next_sweep_;
   std::optional<Time> wake_;
 };

@@ -18,17 +18,17 @@ class Gangs {
 
   // False if the job was held instead. `key` is for the nodes to know one another by.
   bool begin(Job& job, std::span<const Placement> placements, const std::string& key);
-  void report(Job& job, int node, const pb::RunReport& report);
+  void report(Job& job, int number, const pb::RunReport& message);
   void lose(Job& job, int node, const std::string& reason);
-  void set_connected(Job& job, int node, bool connected, const std::string& reason = {});
+  void set_connected(Job& job, int number, bool connected, const std::string& reason = {});
   // Tells the node all that it is owed, as after a lost link.
-  void cue(const Job& job, int node);
+  void cue(const Job& job, int number);
 
  private:
   void cue_all(const Job& job);
-  void executing(Job& job, int node, const pb::Executing& report);
-  void set_suspended(Job& job, int node, bool suspended, const pb::Report& report);
-  void ended(Job& job, int node, pb::RunEnd end, bool lost);
+  void executing(Job& job, int number, const pb::Executing& report);
+  void set_suspended(Job& job, int number, bool suspended, const pb::Report& report);
+  void ended(Job& job, int number, pb::RunEnd end, bool lost);
   void all_ended(Job& job);
 
   Queue& queue_;

@@ -10,7 +10,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS openapi.yaml)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/web/openapi.cpp @ONLY CONTENT [[
 #include "web/openapi.h"
 
-std::string_view gleaner::web::openapi_text() { return R"yaml(@openapi@)yaml"; }
+constexpr std::string_view kOpenApiText = R"yaml(@openapi@)yaml";
+
+std::string_view gleaner::web::openapi_text() { return kOpenApiText; }
 ]])
 target_sources(gleaner_web PRIVATE ${PROJECT_BINARY_DIR}/generated/web/openapi.cpp)
 

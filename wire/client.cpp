@@ -34,7 +34,7 @@ Result<pb::FromSchedd> ask(BlockingLink& link, const pb::ToSchedd& request) {
 Status reach(BlockingLink& gateway, std::string_view submit_host) {
   pb::Reach request;
   request.set_submit_host(std::string(submit_host));
-  const Status sent = gateway.send(make_frame(request));
+  Status sent = gateway.send(make_frame(request));
   pb::Reach nothing;
   TRY(gateway.receive(nothing));  // A refusal says more than the closed link that follows it.
   return sent;

@@ -39,7 +39,7 @@ class Change {
       TRY_ASSIGN(name.indices, parse_indices(*range));
     }
     const bool holds = act_.action() == pb::Act::HOLD;
-    TRY_ASSIGN(const pb::Acted acted, act_on(name.selection(holds ? kHoldable : "")));
+    TRY_ASSIGN(pb::Acted acted, act_on(name.selection(holds ? kHoldable : "")));
     const std::string id = printable(operand);
     if (acted.denied() > 0) return refuse_with({"Unauthorized Request " + id, "it is another user's"}, kNotAllowed);
     if (holds) {

@@ -69,7 +69,7 @@ std::string name_in_table(const Entry& entry) {
 // The end of a long name is what tells one job from the next, and has an array's index.
 std::string end_of_name(const Entry& entry) {
   constexpr std::size_t kWidth = 16, kDots = 3;
-  const std::string name = name_in_table(entry);
+  std::string name = name_in_table(entry);
   if (name.size() <= kWidth) return name;
   std::size_t start = name.size() - (kWidth - kDots);
   while (start < name.size() && (name[start] & 0xC0) == 0x80) ++start;  // Not within a letter of UTF-8.

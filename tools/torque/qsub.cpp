@@ -154,7 +154,7 @@ class Translation {
       if (shell.find('@') == std::string::npos) return shell;
     }
     const passwd* account = ::getpwuid(::geteuid());
-    const std::string own = account != nullptr && account->pw_shell != nullptr ? account->pw_shell : "";
+    std::string own = account != nullptr && account->pw_shell != nullptr ? account->pw_shell : "";
     if (!own.empty() && !own.ends_with("nologin") && !own.ends_with("false")) return own;
     return path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh";
   }
