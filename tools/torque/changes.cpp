@@ -39,7 +39,7 @@ class Change {
       TRY_ASSIGN(name.indices, parse_indices(*range));
     }
     const bool holds = act_.action() == pb::Act::HOLD;
-    TRY_ASSIGN(pb::Acted acted, act_on(name.selection(holds ? kHoldable : "")));
+    TRY_ASSIGN(const pb::Acted acted, act_on(name.selection(holds ? kHoldable : "")));
     const std::string id = printable(operand);
     if (acted.denied() > 0) return refuse_with({"Unauthorized Request " + id, "it is another user's"}, kNotAllowed);
     if (holds) {
@@ -60,7 +60,7 @@ class Change {
  private:
   Result<pb::Acted> act_on(const pb::Selection& selection) {
     *act_.mutable_selection() = selection;
-    TRY_ASSIGN(const pb::Acted acted, server_.schedd.act(act_));
+    TRY_ASSIGN(pb::Acted acted, server_.schedd.act(act_));
     if (arguments_.has("p")) {
       pb::Act purge = act_;
       purge.set_action(pb::Act::FORCE_REMOVE);
