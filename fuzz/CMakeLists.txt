@@ -7,8 +7,9 @@ foreach(source ${fuzzers})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  # Link the library of each folder that it includes from.
+  # Link the library of each protocol and folder that it includes from.
   file(STRINGS ${source} includes REGEX "^#include \"[a-z]+/")
+  list(TRANSFORM includes REPLACE "^#include \"[a-z]+/([a-z]+)\\.pb\\.h.*" "gleaner_\\1_pb")
   list(TRANSFORM includes REPLACE "^#include \"([a-z]+)/.*" "gleaner_\\1")
   list(REMOVE_DUPLICATES includes)
   target_link_libraries(${name} PRIVATE ${includes})
