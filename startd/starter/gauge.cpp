@@ -41,8 +41,9 @@ std::optional<Gauge::Peaks> Gauge::visit(Time now, Activity of_all_jobs) {
   return peaks_;
 }
 
-Gauge::Peaks Gauge::read_now() {
+Gauge::Peaks Gauge::read_now(Activity of_this_job) {
   const std::lock_guard lock(mutex_);
+  if (of_this_job && of_this_job == of_this_job_ && !owes_exact_) return peaks_;
   read(BootClock::now());
   of_all_jobs_ = of_this_job_ = std::nullopt;  // So that the patrol learns of it too.
   return peaks_;

@@ -32,7 +32,7 @@ class Gauge {
 
   // For each round of the patrol. It takes a reading only if the job has run.
   std::optional<Peaks> visit(Time now, Activity of_all_jobs);
-  Peaks read_now();
+  Peaks read_now(Activity of_this_job);
   Peaks peaks() const;
 
  private:

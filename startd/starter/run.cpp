@@ -335,9 +335,8 @@ Run::Woken Run::wait(int also_watch) {
     if (wants_sample) {
       measure();
       report({});
-    } else if (disk_is_due) {
-      measure_disk();
     }
+    if (disk_is_due) measure_disk();  // Even after a sample, which may have had no need to: the warden waits for it.
     std::array<pollfd, 3> watched{
         {{processes_->end_event(), POLLIN, 0}, {also_watch, POLLIN, 0}, {events_->wake.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), wants_checkpoint ? 0 : -1);
@@ -377,16 +376,18 @@ CpuTime Run::cgroup_time() const {
 
 void Run::measure() {
   CpuTime cpu;
+  Activity activity;
   if (cgroup_ != nullptr) {
     const CpuTime total = cgroup_time();
+    if (warden_) activity = total.user_seconds + total.system_seconds;
     cpu = {total.user_seconds - cgroup_time_before_.user_seconds,
            total.system_seconds - cgroup_time_before_.system_seconds};
   } else {
     const CpuTime living = processes_->has_ended() ? CpuTime{} : processes_->cpu_time();
     cpu = {collected_time_.user_seconds + living.user_seconds, collected_time_.system_seconds + living.system_seconds};
   }
-  const std::uint64_t memory_kib = warden_ ? warden_->gauge().read_now().memory_kib : 0;
-  measure_disk();
+  const std::uint64_t memory_kib = warden_ ? warden_->gauge().read_now(activity).memory_kib : 0;
+  if (!activity || activity != activity_at_disk_) measure_disk();
   const Lock lock(mutex_);
   usage_.set_user_cpu_seconds(std::max(usage_.user_cpu_seconds(), cpu.user_seconds));
   usage_.set_system_cpu_seconds(std::max(usage_.system_cpu_seconds(), cpu.system_seconds));
@@ -396,6 +397,7 @@ void Run::measure() {
 
 void Run::measure_disk() {
   const Time began = BootClock::now();
+  activity_at_disk_ = warden_ ? activity_of(cgroup_) : std::nullopt;
   const std::uint64_t kib = disk_kib_of(disk_dirs_, warden_ ? processes_->list() : std::vector<pid_t>());
   if (warden_) warden_->check_disk(kib, BootClock::now() - began);
   const Lock lock(mutex_);

@@ -130,6 +130,7 @@ class Run {
   CpuTime cgroup_time_before_;  // The cgroup serves one run after another.
   CpuTime collected_time_;
   std::vector<std::string> disk_dirs_;
+  Activity activity_at_disk_;  // When those were last measured.
   bool told_to_leave_ = false;
   const Workstation::Shared* workstation_ = nullptr;
   Limits limits_;
