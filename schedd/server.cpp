@@ -273,8 +273,12 @@ void Server::turn() {
 }
 
 void Server::commit_when_due() {
+  for (const auto& [host, message] : context_.outbox.workstations) starts_waiting_ += message.has_start() ? 1 : 0;
   if (courier_.committing()) return courier_.end_turn();
-  const bool due = std::exchange(tool_waits_, false) || context_.now.boot >= commit_pace_.next_allowed();
+  const bool all_slots_wait = starts_waiting_ > 0 && starts_waiting_ >= queue_.totals()[JobStatus::running];
+  const bool due =
+      std::exchange(tool_waits_, false) || all_slots_wait || context_.now.boot >= commit_pace_.next_allowed();
+  if (due) starts_waiting_ = 0;
   if (!due && !commit_timer_.pending()) commit_timer_.at(commit_pace_.next_allowed(), [this] { enter(); });
   courier_.end_turn(due);
 }

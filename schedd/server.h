@@ -101,6 +101,7 @@ class Server {
   Pace commit_pace_{4ms, 16};
   wire::Timer commit_timer_{daemon_.loop()};
   bool tool_waits_ = false;
+  std::int64_t starts_waiting_ = 0;
   Status health_;
   Committer committer_;
 };
