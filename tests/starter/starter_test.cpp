@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -232,6 +233,25 @@ TEST_F(SandboxTest, HidesTheOwnersFilesAndProcessesFromAStranger) {
   struct stat out{};
   ASSERT_EQ(::stat((scratch + "/out").c_str(), &out), 0);
   EXPECT_EQ(out.st_uid, user.ids->job());
+}
+
+TEST_F(SandboxTest, WaitsForAProgramThatAnotherProcessStillHasOpenForWriting) {
+  const JobUser user = must(sandbox_->stranger());
+  const std::string scratch = must(sandbox_->make_job_dir("scratch", user.account));
+  must(write_file(scratch + "/true", must(read_file("/bin/true")), 0755));
+  Fd writer = must(open_file(scratch + "/true", O_WRONLY));
+  const Launched job =
+      must(sandbox_->launch({.path = sandbox_->dir_seen_by(user) + "/scratch/true", .argv = {"true"}}, user));
+  const auto is_pausing = [](pid_t process) {
+    const auto call = read_file(fmt::format("/proc/{}/syscall", process));
+    return call && call->starts_with(fmt::format("{} ", SYS_nanosleep));
+  };
+  const std::jthread closer([&] {
+    EXPECT_TRUE(test::eventually([&] { return std::ranges::any_of(sandbox_->cgroup()->processes(), is_pausing); }));
+    writer.reset();
+  });
+  ASSERT_FALSE(job.await_start());
+  EXPECT_TRUE(job.processes->await_end().value().exit.success());
 }
 
 TEST_F(SandboxTest, EndsAFrozenJobWhenItsStarterGoes) {

@@ -142,6 +142,17 @@ bool open_as(int number, const char* path, int flags) {
   return fd == number || (fd >= 0 && succeeds(SYS_dup3, fd, number, 0) && succeeds(SYS_close, fd));
 }
 
+// A process that the startd began while it was writing this program has a copy of that descriptor until its own exec,
+// and the program is "busy" for as long. At idle priority that can be a while, so this tries for eight seconds.
+bool execute(const char* path, const char* const* words, const char* const* variables) {
+  for (long milliseconds = 1; !succeeds(SYS_execve, path, words, variables); milliseconds *= 2) {
+    if (last_error != ETXTBSY || milliseconds > 4096) break;
+    const timespec pause{milliseconds / 1000, milliseconds % 1000 * 1'000'000};
+    system_call(SYS_nanosleep, &pause, nullptr);
+  }
+  return false;
+}
+
 void exec(char** texts, std::int64_t arguments) {
   const char* path = texts[0];
   for (std::int64_t i = 0; i < arguments; ++i) texts[i] = texts[i + 1];
@@ -150,7 +161,7 @@ void exec(char** texts, std::int64_t arguments) {
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &none, nullptr, sizeof none);
   system_call(SYS_prctl, PR_SET_PDEATHSIG, 0);
   system_call(SYS_prctl, PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL);
-  if (succeeds(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)) attempt(SYS_execve, path, texts, texts + arguments + 1);
+  if (succeeds(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1)) execute(path, texts, texts + arguments + 1);
 }
 
 // If the program can't be run, it is the new process that fails the step.
@@ -244,7 +255,7 @@ class PlanReader {
   bool restart(const char* program) const {
     ShortText next_step;
     const char* words[] = {"gleaner-init", (next_step << index_ + 1).text(), nullptr};
-    return succeeds(SYS_execve, program, words, words + 2);
+    return execute(program, words, words + 2);
   }
 
   // Returns only in the job. CLONE_VFORK holds init until the job has reached its program or reported a failure.
