@@ -11,8 +11,8 @@
 #include <array>
 #include <set>
 
-#include "base/account.h"
 #include "base/files.h"
+#include "base/user_name.h"
 #include "base/version.h"
 
 namespace gleaner::config {
@@ -74,10 +74,7 @@ long physical_cpus() {
   return cores.empty() ? ::sysconf(_SC_NPROCESSORS_ONLN) : std::ssize(cores);
 }
 
-std::string user_name() {
-  const Result<Account> account = find_account(::geteuid());
-  return account ? account->name : std::to_string(::geteuid());
-}
+std::string user_name() { return name_of_user(::geteuid()).value_or(std::to_string(::geteuid())); }
 
 }  // namespace
 
