@@ -2,6 +2,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <csignal>
+
 #include "tests/enrol/machine.h"
 #include "wire/authority.h"
 #include "wire/master_client.h"
@@ -144,6 +146,10 @@ TEST(Revoking, EndsAWorkstationsJobsAtEverySubmitHostEvenOneThatWasDown) {
     ASSERT_TRUE(submit_host->logs("log", job::EventCode::execute));
   }
   login.output({"gleaner", "stop", "--now"});
+  // It must not help. Awake, it gives up its claims, and may say so before a submit host has heard from the manager.
+  const pid_t startd = pid_of(desk, "startd");
+  ASSERT_NE(startd, 0);
+  ::kill(startd, SIGSTOP);
   manager.output({"gleaner", "hosts", "revoke", "desk"});
   login.output({"gleaner", "start"});
   for (const Machine* submit_host : {&manager, &login}) {
@@ -151,6 +157,7 @@ TEST(Revoking, EndsAWorkstationsJobsAtEverySubmitHostEvenOneThatWasDown) {
     EXPECT_TRUE(submit_host->holds("log", "The workstation was revoked"));
   }
   EXPECT_TRUE(manager.has_workstations(""));
+  ::kill(startd, SIGCONT);
   EXPECT_TRUE(desk.says("startd", "this host was revoked"));
   desk.output({"gleaner", "stop"});  // In no time, as it has given up its jobs.
 
