@@ -11,10 +11,12 @@ namespace {
 
 thread_local std::optional<std::int64_t> fixed_time;
 
-// The index of the first attribute that is not before `name`. Hashes are spread evenly, so in a large ad a hash says
-// roughly where its name is, and the search stays within a few cache lines.
+// Hashes are spread evenly, so in a large ad a hash says where its name is, mostly to within kNear places.
+constexpr std::size_t kNear = 8;
+std::size_t likely_place(const Name& name, std::size_t size) { return (std::uint64_t{name.hash()} * size) >> 32; }
+
+// The index of the first attribute that is not before `name`.
 std::size_t place_of(const std::vector<Attribute>& attributes, const Name& name) {
-  constexpr std::size_t kNear = 8;
   const Attribute* all = attributes.data();
   const std::uint32_t hash = name.hash();
   const auto is_before = [&](std::size_t index) {
@@ -24,7 +26,7 @@ std::size_t place_of(const std::vector<Attribute>& attributes, const Name& name)
   std::size_t low = 0;
   std::size_t high = attributes.size();
   if (high > kNear) {
-    const std::size_t guess = (std::uint64_t{hash} * high) >> 32;
+    const std::size_t guess = likely_place(name, high);
     if (is_before(guess)) {
       for (low = guess + 1; low < high && low < guess + kNear; ++low) {
         if (!is_before(low)) return low;
@@ -50,9 +52,7 @@ constexpr auto kByName = [](const Attribute& a, const Attribute& b) { return a.n
 
 // A stable sort. Hashes are spread evenly, so dealing by their top bits leaves very little to put right.
 std::vector<Attribute> by_name(std::vector<Attribute>& attributes) {
-  const auto pile_of = [&](const Attribute& each) {
-    return (std::uint64_t{each.name.hash()} * attributes.size()) >> 32;
-  };
+  const auto pile_of = [&](const Attribute& each) { return likely_place(each.name, attributes.size()); };
   std::vector<std::size_t> starts(attributes.size() + 1);
   for (const Attribute& each : attributes) ++starts[pile_of(each) + 1];
   constexpr std::size_t kLargestPile = 16;
@@ -133,6 +133,16 @@ const Expr* ClassAd::find(const Name& name) const {
     if (const Expr* expr = ad->find_own(name)) return expr;
   }
   return nullptr;
+}
+
+void ClassAd::prefetch(std::span<const Name> names) const {
+  constexpr std::size_t kPerCacheLine = 64 / sizeof(Attribute);
+  for (const Name& name : names) {
+    const std::size_t guess = likely_place(name, size());
+    for (std::size_t at = guess - std::min(guess, kNear); at < std::min(size(), guess + kNear); at += kPerCacheLine) {
+      __builtin_prefetch(&attributes_[at]);
+    }
+  }
 }
 
 ClassAd ClassAd::flattened() const {

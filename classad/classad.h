@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -55,6 +56,8 @@ class ClassAd {
   // Looks in this ad, then along its chain. The pointer is valid until that ad changes.
   const Expr* find(const Name& name) const;
   const Expr* find_own(const Name& name) const;
+  // Starts to fetch from memory where these own attributes would be, and does not wait. For a walk over many ads.
+  void prefetch(std::span<const Name> names) const;
   bool contains(const Name& name) const { return find(name) != nullptr; }
 
   // Own attributes only, in the order of Name's <=>.

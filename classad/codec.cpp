@@ -75,19 +75,22 @@ Parsed<Expr> parse_shared(std::string_view text) {
 
 std::string encode(const ClassAd& ad) {
   std::string out;
-  for (const auto& [name, expr] : ad) {
-    print(out, name);
-    out += " = ";
-    print(out, expr, Style::exact);
-    out += '\n';
-  }
+  for (const Attribute& attribute : ad) encode(attribute, out);
   return out;
+}
+
+void encode(const Attribute& attribute, std::string& out) {
+  print(out, attribute.name);
+  out += " = ";
+  print(out, attribute.expr, Style::exact);
+  out += '\n';
 }
 
 Parsed<ClassAd> decode(std::string_view text) {
   std::vector<Attribute> attributes;
-  constexpr std::size_t kUsualLine = 16;
-  attributes.reserve(text.size() / kUsualLine);
+  constexpr std::size_t kUsualLine = 16, kShortText = 256;
+  // The ad gives back any spare room, and for a small one that would cost as much as the rest.
+  attributes.reserve(text.size() <= kShortText ? std::ranges::count(text, '\n') : text.size() / kUsualLine);
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));

@@ -11,6 +11,7 @@
 namespace gleaner::classad {
 
 std::string encode(const ClassAd& ad);
+void encode(const Attribute& attribute, std::string& out);  // Appends its line.
 Parsed<ClassAd> decode(std::string_view text);
 
 }  // namespace gleaner::classad

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "classad/codec.h"
+#include "classad/match.h"
 #include "wire/convert.h"
 #include "wire/frame.h"
 
@@ -12,6 +13,22 @@ namespace {
 constexpr int kMaxProjection = 10'000;
 // What an item adds to a message besides its text.
 constexpr std::size_t kItemOverhead = 16;
+// Waiting for memory is most of a query, so each ad is called for this long before its turn.
+constexpr int kAdsAhead = 8;
+
+// Most ads fail an early clause, and the rest of them is never read.
+std::vector<classad::Name> names_read_first(const classad::Expr& constraint) {
+  constexpr std::size_t kMostNames = 3;
+  std::vector<classad::Name> names;
+  for (const classad::Expr& clause : classad::conjuncts(constraint)) {
+    const classad::References read = classad::references(clause, classad::ClassAd());
+    names.insert(names.end(), read.mine.begin(), read.mine.end());
+    names.insert(names.end(), read.target.begin(), read.target.end());
+    if (names.size() >= kMostNames) break;
+  }
+  names.resize(std::min(names.size(), kMostNames));
+  return names;
+}
 
 }  // namespace
 
@@ -19,24 +36,30 @@ Result<Query> Query::from(const pb::AdQuery& request) {
   if (request.projection_size() > kMaxProjection) {
     return Diagnostic{fmt::format("a query may name at most {} attributes", kMaxProjection), "ask for whole ads"};
   }
-  Query query;
-  TRY_ASSIGN(query.constraint_, wire::decode_constraint(request.constraint()));
-  query.type_ = query.place_.type = request.type();
-  query.projection_.assign(request.projection().begin(), request.projection().end());
-  query.remaining_ = request.limit() == 0 ? UINT64_MAX : request.limit();
-  return query;
+  TRY_ASSIGN(classad::Expr constraint, wire::decode_constraint(request.constraint()));
+  return Query(request, std::move(constraint));
 }
+
+Query::Query(const pb::AdQuery& request, classad::Expr constraint)
+    : type_(request.type()),
+      constraint_(std::move(constraint)),
+      first_read_(names_read_first(constraint_)),
+      series_(request),
+      remaining_(request.limit() == 0 ? UINT64_MAX : request.limit()),
+      place_{.type = type_} {}
 
 pb::AdBatch Query::next_batch(const Store& store, const TurnOver& turn_over) {
   pb::AdBatch batch;
   std::size_t bytes = 0;
-  for (auto each = store.ads().upper_bound(place_); each != store.ads().end() && remaining_ > 0; ++each) {
+  const auto first = store.ads().upper_bound(place_), end = store.ads().end();
+  auto ahead = first;
+  for (int step = 0; step < kAdsAhead && ahead != end; ++step) ++ahead;
+  for (auto each = first; each != end && remaining_ > 0; ++each) {
     const auto& [key, entry] = *each;
     if (type_ != pb::AD_TYPE_ANY && key.type != type_) break;
+    if (ahead != end) (ahead++)->second.ad.prefetch(first_read_);
     if (classad::holds(constraint_, entry.ad)) {
-      std::string text = wire::encode_projected(entry.ad, projection_);
-      bytes += text.size() + kItemOverhead;
-      batch.add_ads(std::move(text));
+      bytes += series_.add(entry.ad, batch);
       --remaining_;
     }
     if (bytes >= wire::kBatchBytes || turn_over()) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "collector/store.h"
+#include "wire/ad_series.h"
 
 namespace gleaner::collector {
 
@@ -21,10 +22,13 @@ class Query {
   pb::AdBatch next_batch(const Store& store, const TurnOver& turn_over);
 
  private:
-  pb::AdType type_ = pb::AD_TYPE_ANY;
+  Query(const pb::AdQuery& request, classad::Expr constraint);
+
+  pb::AdType type_;
   classad::Expr constraint_;
-  std::vector<classad::Name> projection_;
-  std::uint64_t remaining_ = 0;
+  std::vector<classad::Name> first_read_;  // By the constraint.
+  wire::AdSeries series_;
+  std::uint64_t remaining_;
   Key place_;  // The last ad looked at.
 };
 

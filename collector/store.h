@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory_resource>
 #include <optional>
 #include <set>
 #include <string>
@@ -58,7 +59,7 @@ class Store {
     std::size_t bytes = 0;       // At least its size, and at most twice what that last measured.
     std::size_t measured = 0;
   };
-  using Ads = std::map<Key, Entry>;
+  using Ads = std::pmr::map<Key, Entry>;
 
   explicit Store(Limits limits = {}) : limits_(limits) {}
 
@@ -86,7 +87,9 @@ class Store {
 
   Limits limits_;
   Duration lifetime_ = 900s;
-  Ads ads_;
+  // Scattered among their ads, the entries would take a query three times as long to walk.
+  std::pmr::unsynchronized_pool_resource entries_;
+  Ads ads_{&entries_};
   std::map<LinkId, std::set<Key>> by_link_;
   std::set<std::pair<Time, Key>> by_expiry_;
   std::map<std::string, Usage> by_host_;

@@ -50,7 +50,6 @@ std::optional<std::string> sole_owner(const pb::Selection& selection) {
 Result<Listing> Listing::of(const pb::JobQuery& query) {
   TRY_ASSIGN(Selection selection, Selection::from(query.selection()));
   Listing listing(query, std::move(selection));
-  listing.projection_.assign(query.projection().begin(), query.projection().end());
   if (!query.until().empty()) {
     TRY_ASSIGN(listing.until_, wire::decode_constraint(query.until()));
   }
@@ -59,9 +58,7 @@ Result<Listing> Listing::of(const pb::JobQuery& query) {
 
 void Listing::add(const classad::ClassAd& ad, pb::JobBatch& batch) {
   ++listed_;
-  if (query_.totals_only()) return;
-  batch.add_ads(wire::encode_projected(ad, projection_));
-  batch_bytes_ += batch.ads().rbegin()->size();
+  if (!query_.totals_only()) batch_bytes_ += series_.add(ad, batch);
 }
 
 pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& settings) {
@@ -72,7 +69,7 @@ pb::JobBatch Listing::next(Queue& queue, const Caller& caller, const Settings& s
   if (counted && (owner || selection_.selects_all())) {
     selected_ = owner ? totals_of(queue, *owner) : queue.totals();
   } else {
-    const bool wants_demand = std::ranges::count(projection_, kDemandName) != 0;
+    const bool wants_demand = series_.names(kDemandName);
     const std::optional<JobId> rest = queue.scan(selection_, next_job_, [&](const Job& job) {
       if (job.dormant) return true;
       selected_.add(job.status);

@@ -4,6 +4,7 @@
 
 #include "schedd/queue.h"
 #include "schedd/store.h"
+#include "wire/ad_series.h"
 
 namespace gleaner::schedd {
 
@@ -17,14 +18,15 @@ class Listing {
   bool is_history() const { return query_.history(); }
 
  private:
-  Listing(pb::JobQuery query, Selection selection) : query_(std::move(query)), selection_(std::move(selection)) {}
+  Listing(pb::JobQuery query, Selection selection)
+      : query_(std::move(query)), selection_(std::move(selection)), series_(query_) {}
   Status take_history_row(const HistoryRow& row, pb::JobBatch& batch);
   void add(const classad::ClassAd& ad, pb::JobBatch& batch);
   bool full() const { return query_.limit() != 0 && listed_ >= query_.limit(); }
 
   pb::JobQuery query_;
   Selection selection_;
-  std::vector<classad::Name> projection_;
+  wire::AdSeries series_;
   std::uint64_t listed_ = 0;
   std::size_t batch_bytes_ = 0;
 

@@ -193,11 +193,8 @@ class FieldListing : public Listing {
     }
     line_ = line_start_;
     if (id_label_) line_.append(*id_label_).append(id_of(ad).text());
-    for (const Field& field : fields_) {
-      if (const auto text = field_text(field, ad)) {
-        line_.append(field.before).append(page_.terminal ? printable(*text) : *text).append(field.after);
-      }
-    }
+    parts_.resize(fields_.size());
+    for (std::size_t index = 0; index < fields_.size(); ++index) line_ += show(fields_[index], ad, parts_[index]);
     page_.write(line_ += line_end_);
   }
 
@@ -206,8 +203,27 @@ class FieldListing : public Listing {
   }
 
  private:
+  // A field as the last line had it. Most are constants, and the same on the next.
+  struct Part {
+    std::optional<Expr> constant;
+    std::string text;
+  };
+
+  const std::string& show(const Field& field, const ClassAd& ad, Part& part) const {
+    const Expr* source = field.expr.kind() == Expr::Kind::attribute ? ad.find(field.expr.name()) : nullptr;
+    const bool is_constant = source != nullptr && source->kind() == Expr::Kind::literal;
+    if (is_constant && part.constant && part.constant->identity() == source->identity()) return part.text;
+    part.constant = is_constant ? std::optional(*source) : std::nullopt;
+    part.text.clear();
+    if (const auto text = field_text(field, ad)) {
+      part.text.append(field.before).append(page_.terminal ? printable(*text) : *text).append(field.after);
+    }
+    return part.text;
+  }
+
   Page page_;
   std::vector<Field> fields_;
+  std::vector<Part> parts_;
   std::vector<Column> columns_;
   std::optional<std::string> id_label_;
   std::string separator_, line_start_, line_end_, line_;

@@ -251,7 +251,9 @@ class PoolTable : public Listing {
   std::vector<ClassAd> ads_;
 };
 
-std::string_view leading_digits(std::string_view text) { return text.substr(0, text.find_first_not_of("0123456789")); }
+std::string_view leading_digits(std::string_view text) {
+  return {text.begin(), std::ranges::find_if(text, [](char c) { return c < '0' || c > '9'; })};
+}
 
 }  // namespace
 

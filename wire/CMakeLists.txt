@@ -19,9 +19,9 @@ target_link_libraries(gleaner_wire PRIVATE Boost::headers OpenSSL::SSL gleaner_d
 gleaner_protocol(transfer LINK gleaner_common_pb)
 gleaner_protocol(images)
 # Two units, so that a tool that uses only the blocking clients links neither Asio nor OpenSSL.
-set_source_files_properties(blocking_link.cpp client.cpp connection.cpp convert.cpp frame.cpp master_client.cpp
-                            negotiator_client.cpp registrar_client.cpp sockets.cpp startd_client.cpp stream.cpp
-                            PROPERTIES UNITY_GROUP local)
+set_source_files_properties(ad_series.cpp blocking_link.cpp client.cpp connection.cpp convert.cpp frame.cpp
+                            master_client.cpp negotiator_client.cpp registrar_client.cpp sockets.cpp startd_client.cpp
+                            stream.cpp PROPERTIES UNITY_GROUP local)
 set_source_files_properties(authority.cpp daemon.cpp identity.cpp link.cpp loop.cpp membership.cpp openssl.cpp
                             privileges.cpp published_ads.cpp publisher.cpp shadow_link.cpp tls.cpp token.cpp uplink.cpp
                             PROPERTIES UNITY_GROUP network)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "classad/codec.h"
+#include "wire/ad_series.h"
 #include "wire/blocking_link.h"
 #include "wire/convert.h"
 #include "wire/master.pb.h"
@@ -14,15 +15,6 @@ namespace {
 
 // A commit of a million jobs is the longest thing that a tool waits for.
 constexpr Duration kScheddPatience = 5min;
-
-template <class Batch>
-Status pour(const Batch& batch, const AdSink& sink) {
-  for (const std::string& bytes : batch.ads()) {
-    TRY_ASSIGN(classad::ClassAd ad, decode_ad(bytes));
-    sink(std::move(ad));
-  }
-  return {};
-}
 
 Result<pb::FromSchedd> ask(BlockingLink& link, const pb::ToSchedd& request) {
   pb::FromSchedd reply;
@@ -111,11 +103,12 @@ Status ScheddClient::commit() {
 Result<pb::JobBatch> ScheddClient::query(const pb::JobQuery& query, const AdSink& sink) {
   pb::ToSchedd request;
   *request.mutable_query() = query;
+  request.mutable_query()->set_takes_differences(true);
   TRY(link_->send(make_frame(request)));
   pb::FromSchedd reply;
   do {
     TRY(link_->receive(reply));
-    TRY(pour(reply.jobs(), sink));
+    TRY(read_series(reply.jobs(), sink));
   } while (!reply.jobs().last());
   return std::move(*reply.mutable_jobs());
 }
@@ -166,11 +159,12 @@ Result<CollectorClient> CollectorClient::connect(const config::Config& config, s
 Status CollectorClient::query(const pb::AdQuery& query, const AdSink& sink) {
   pb::ToCollector request;
   *request.mutable_query() = query;
+  request.mutable_query()->set_takes_differences(true);
   TRY(link_->send(make_frame(request)));
   pb::FromCollector reply;
   do {
     TRY(link_->receive(reply));
-    TRY(pour(reply.ads(), sink));
+    TRY(read_series(reply.ads(), sink));
   } while (!reply.ads().last());
   return {};
 }

@@ -25,7 +25,5 @@ inline void to_wire(const job::RunId& id, pb::RunId* out) {
 Result<classad::ClassAd> decode_ad(std::string_view bytes);
 // An empty text is `true`.
 Result<classad::Expr> decode_constraint(std::string_view text);
-// The named attributes and those that they refer to, or with no names the whole ad, chained attributes included.
-std::string encode_projected(const classad::ClassAd& ad, const std::vector<classad::Name>& names);
 
 }  // namespace gleaner::wire
