@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -51,6 +52,18 @@ bool is_within(std::string_view path, std::string_view dir) {
 bool is_path_beneath(std::string_view path) {
   return path.size() < PATH_MAX && path.find('\0') == std::string_view::npos && !path.starts_with('/') && path != "." &&
          !is_within(path, "..") && normal_path(path) == path;
+}
+
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> buffer;
+  return ::realpath(path.c_str(), buffer.data()) != nullptr ? buffer.data() : path;
+}
+
+bool is_nearly_full(const std::string& path, bool for_root) {
+  constexpr std::uint64_t kLeastRoom = std::uint64_t{1} << 20;
+  struct statvfs disk{};
+  return ::statvfs(path.c_str(), &disk) == 0 && disk.f_blocks > 0 &&
+         (for_root ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < kLeastRoom;
 }
 
 Result<std::string> path_of(int fd) {

@@ -23,6 +23,8 @@ std::string_view name_of(std::string_view path);
 bool is_within(std::string_view path, std::string_view dir);
 // Whether it is normal, relative, free of NULs and not ".", and does not climb: a name under some folder.
 bool is_path_beneath(std::string_view path);
+// With no link in the way. A path that leads nowhere is given back as it is.
+std::string real_path(const std::string& path);
 // Where an open file really is, with no link in the way.
 Result<std::string> path_of(int fd);
 Result<std::string> current_dir();
@@ -30,6 +32,8 @@ Result<std::string> current_dir();
 std::string program_dir();
 
 bool path_exists(const std::string& path);
+// Whether the disk that holds `path` has under a mebibyte left for an ordinary user, or else for root.
+bool is_nearly_full(const std::string& path, bool for_root = false);
 Result<std::string> read_file(const std::string& path, std::size_t limit = kMaxWholeFile);
 Status write_file(const std::string& path, std::string_view content, mode_t mode = 0644);
 // After a crash the file holds the old content or the new, whole.

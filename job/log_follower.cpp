@@ -3,10 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <csignal>
-#include <cstdlib>
 #include <thread>
 
 #include "base/files.h"
@@ -37,9 +34,8 @@ Result<LogFollower> LogFollower::open(const std::string& path) {
 }
 
 void LogFollower::watch() {
-  std::array<char, PATH_MAX> real{};
-  if (::realpath(path_.c_str(), real.data()) == nullptr) return;
-  Result<Fd> folder = open_file(std::string(parent_of(real.data())), O_RDONLY | O_DIRECTORY);
+  if (!path_exists(path_)) return;
+  Result<Fd> folder = open_file(std::string(parent_of(real_path(path_))), O_RDONLY | O_DIRECTORY);
   if (!folder) return;
   const sigset_t signals = change_signal();
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);

@@ -4,10 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-#include <cstdlib>
-
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -109,10 +105,9 @@ Status HostConfig::insist(const std::string& knob, const std::string& value, std
 Result<bool> HostConfig::save() const {
   const std::string content = text();
   if (content == original_) return false;
-  std::array<char, PATH_MAX> real{};
   struct stat info{};
-  const bool exists = ::realpath(path_.c_str(), real.data()) != nullptr && ::stat(real.data(), &info) == 0;
-  TRY(replace_file_durably(exists ? real.data() : path_, content, exists ? info.st_mode & 0777 : 0644));
+  const bool exists = ::stat(path_.c_str(), &info) == 0;
+  TRY(replace_file_durably(real_path(path_), content, exists ? info.st_mode & 0777 : 0644));
   return true;
 }
 

@@ -92,7 +92,7 @@ Result<Patient> check_configuration(Report& report) {
 
 void check_commands(Report& report) {
   const std::optional<std::string> found = find_program("condor_q");
-  if (!found || path_exists(join_path(parent_of(startd::real_path(*found)), "gleanerd"))) return;
+  if (!found || path_exists(join_path(parent_of(real_path(*found)), "gleanerd"))) return;
   report.warn("commands", {fmt::format("{} is not Gleaner's, and does not talk to this pool", *found),
                            fmt::format("write `gleaner q` and so on, or put {} first in the PATH", program_dir())});
 }

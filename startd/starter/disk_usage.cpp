@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <set>
@@ -67,12 +66,6 @@ std::uint64_t disk_kib_of(const std::vector<std::string>& dirs, const std::vecto
   for (const std::string& dir : dirs) tally.add_tree(dir);
   for (const pid_t process : processes) tally.add_deleted_files(process, dirs.front());
   return tally.kib();
-}
-
-bool is_nearly_full(const std::string& dir) {
-  constexpr std::uint64_t kLeastRoom = std::uint64_t{1} << 20;
-  struct statvfs disk{};
-  return ::statvfs(dir.c_str(), &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < kLeastRoom;
 }
 
 }  // namespace gleaner::startd

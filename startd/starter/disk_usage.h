@@ -13,7 +13,4 @@ namespace gleaner::startd {
 // It is too low for a tree that is deeper than 32 or has over 200,000 entries.
 std::uint64_t disk_kib_of(const std::vector<std::string>& dirs, const std::vector<pid_t>& processes);
 
-// Whether a write to the disk of this folder may well have failed for want of room.
-bool is_nearly_full(const std::string& dir);
-
 }  // namespace gleaner::startd

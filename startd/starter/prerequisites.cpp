@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <climits>
-#include <cstdlib>
-
 #include "base/files.h"
 #include "base/text.h"
 
@@ -36,11 +33,6 @@ std::vector<std::string> criu_candidates(const config::Config& config) {
 }
 
 }  // namespace
-
-std::string real_path(const std::string& path) {
-  std::string resolved(PATH_MAX, '\0');
-  return ::realpath(path.c_str(), resolved.data()) != nullptr ? std::string(resolved.data()) : path;
-}
 
 Result<SandboxSettings> read_sandbox_settings(const config::Config& config) {
   SandboxSettings settings;

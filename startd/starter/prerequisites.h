@@ -9,9 +9,6 @@
 
 namespace gleaner::startd {
 
-// With links followed. A path that does not exist stays as it is.
-std::string real_path(const std::string& path);
-
 Result<SandboxSettings> read_sandbox_settings(const config::Config& config);
 
 // These three are for standard jobs, and need root.
