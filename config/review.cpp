@@ -103,6 +103,18 @@ void for_each_word(std::string_view text, const Visit& visit) {
   }
 }
 
+// A group's own knob does nothing if the group is misspelt. Only the manager need have GROUP_NAMES.
+std::optional<Diagnostic> review_group_knob(const std::string& name, const Place& place,
+                                            const std::vector<std::string>& groups) {
+  const Knob* knob = istarts_with(name, "GROUP_") ? find_knob(name) : nullptr;
+  if (knob == nullptr || !knob->name.ends_with('*') || groups.empty()) return std::nullopt;
+  const std::string group = name.substr(knob->name.size() - 1);
+  if (std::ranges::any_of(groups, [&](const std::string& each) { return iequals(each, group); })) return std::nullopt;
+  const std::optional<std::string> meant = likely_meant(group, {groups.begin(), groups.end()});
+  return place.problem(fmt::format("{} is for the group {}, which is not in GROUP_NAMES", name, group),
+                       meant ? fmt::format("did you mean {}?", *meant) : "list the group there");
+}
+
 std::string_view without_prefix(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
 }  // namespace
@@ -123,6 +135,8 @@ std::vector<Diagnostic> review(const Macros& macros) {
     for_each_word(macro.value, [&](std::string_view word, auto) { mentioned.insert(without_prefix(word)); });
   }
 
+  const Result<std::string> group_names = macros.value("GROUP_NAMES");
+  const std::vector<std::string> groups = split(group_names ? *group_names : "");
   std::vector<Diagnostic> warnings;
   for (const auto& [full_name, macro] : macros.table()) {
     const Place& place = macro.place;
@@ -136,6 +150,7 @@ std::vector<Diagnostic> review(const Macros& macros) {
                                          fmt::format("did you mean $({})?", *meant)));
       }
     });
+    if (auto warning = review_group_knob(full_name, place, groups)) warnings.push_back(std::move(*warning));
     const std::string_view name = without_prefix(full_name);
     if (macro.value.empty() || mentioned.contains(name) || find_knob(name) || find_default(kTimers, name)) continue;
     if (const std::optional<std::string> meant = likely_meant(name, honoured)) {

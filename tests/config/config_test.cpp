@@ -144,6 +144,14 @@ TEST(Warnings, NameWhatDoesNothing) {
       IsEmpty());
 }
 
+TEST(Warnings, NameAKnobForAGroupThatIsNotThere) {
+  const std::string groups = "GROUP_NAMES = physics, physics.theory\n";
+  EXPECT_THAT(warnings_of(groups + "GROUP_MEMBERS_phyiscs = ann"), ElementsAre(HasSubstr("did you mean physics?")));
+  EXPECT_THAT(warnings_of(groups + "GROUP_QUOTA_art = 2"), ElementsAre(HasSubstr("not in GROUP_NAMES")));
+  EXPECT_THAT(warnings_of(groups + "GROUP_QUOTA_DYNAMIC_Physics.theory = 0.5\nGROUP_ACCEPT_SURPLUS = True"), IsEmpty());
+  EXPECT_THAT(warnings_of("GROUP_MEMBERS_physics = ann"), IsEmpty());
+}
+
 // What the startd would do, going by HTCondor's rules.
 std::string verdict(const std::string& settings, std::string_view machine) {
   const Config config = must(Config::from_text("use POLICY : Workstation\n" + settings));
