@@ -34,6 +34,11 @@ class Courier {
   // Another turn should follow.
   void committed();
   bool committing() const { return committing_; }
+  // Both are about the next commit.
+  bool has_changes() const { return queue_.has_unsaved() || !context_.changes.empty(); }
+  bool holds_up_messages() const {
+    return !after_next_.empty() || !context_.outbox.shadows.empty() || !context_.outbox.workstations.empty();
+  }
 
  private:
   void hold_back_outbox();

@@ -84,6 +84,7 @@ class Queue {
   std::optional<UnixTime> next_wakeup() const;
   // Adds the changed jobs to the context's transaction.
   void save();
+  bool has_unsaved() const { return !unsaved_.empty(); }
 
  private:
   Cluster& insert_cluster(std::int32_t id, uid_t user, classad::ClassAd ad);

@@ -1,6 +1,5 @@
 #include "schedd/server.h"
 
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -37,7 +36,7 @@ Server::Server(wire::Daemon& daemon, Settings settings, const wire::Address& col
                 .to_shadow = [this](uid_t user, const pb::ToShadow& message) { shadows_.send(user, message); },
                 .commit =
                     [this](Transaction changes) {
-                      commit_pace_.note(context_.now.boot);
+                      commit_timing_.committing(context_.now.boot);
                       committer_.commit(std::move(changes), context_.settings.max_history_jobs);
                     }}),
       reader_(std::move(reader)),
@@ -228,11 +227,8 @@ void Server::collector_said(const pb::FromCollector& message) {
 }
 
 Status Server::check_room() const {
-  constexpr std::uint64_t kLeastRoom = std::uint64_t{1} << 20;
   const std::string dir = daemon_.config().text("SPOOL") + "/queue";
-  struct statvfs disk{};
-  if (::statvfs(dir.c_str(), &disk) != 0 || disk.f_blocks == 0) return {};
-  if ((::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= kLeastRoom) return {};
+  if (!is_nearly_full(dir, ::geteuid() == 0)) return {};
   return Diagnostic{.cause = "the schedd takes no jobs while the disk of " + dir + " is full",
                     .remedy = "free some space on that disk",
                     .code = ENOSPC};
@@ -240,7 +236,7 @@ Status Server::check_room() const {
 
 void Server::after_durable(uid_t user, wire::Callback callback) {
   enter();
-  tool_waits_ = true;
+  commit_timing_.tool_waits();
   courier_.after_commit([this, user, callback = std::move(callback)] { shadows_.after_logged(user, callback); });
 }
 
@@ -273,14 +269,21 @@ void Server::turn() {
 }
 
 void Server::commit_when_due() {
-  for (const auto& [host, message] : context_.outbox.workstations) starts_waiting_ += message.has_start() ? 1 : 0;
+  for (const auto& [host, message] : context_.outbox.workstations) {
+    if (message.has_start()) commit_timing_.slot_waits();
+  }
   if (courier_.committing()) return courier_.end_turn();
-  const bool all_slots_wait = starts_waiting_ > 0 && starts_waiting_ >= queue_.totals()[JobStatus::running];
-  const bool due =
-      std::exchange(tool_waits_, false) || all_slots_wait || context_.now.boot >= commit_pace_.next_allowed();
-  if (due) starts_waiting_ = 0;
-  if (!due && !commit_timer_.pending()) commit_timer_.at(commit_pace_.next_allowed(), [this] { enter(); });
-  courier_.end_turn(due);
+  const Time now = context_.now.boot;
+  const Time due = courier_.has_changes() || courier_.holds_up_messages()
+                       ? commit_timing_.due(now, courier_.holds_up_messages(), queue_.totals()[JobStatus::running])
+                       : now;
+  if (due <= now) {
+    commit_timing_.released();
+    commit_timer_.cancel();
+  } else {
+    commit_timer_.at(due, [this] { enter(); });
+  }
+  courier_.end_turn(due <= now);
 }
 
 void Server::recall() {

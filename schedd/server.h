@@ -6,7 +6,7 @@
 #include <memory>
 #include <set>
 
-#include "base/pace.h"
+#include "schedd/commit_timing.h"
 #include "schedd/committer.h"
 #include "schedd/courier.h"
 #include "schedd/followers.h"
@@ -97,11 +97,8 @@ class Server {
   wire::Soon turn_;
   wire::Timer deadline_, summary_timer_;
   std::map<std::string, Totals> published_totals_;
-  // On a quick disk, a stream of short jobs would otherwise spend its time on small commits.
-  Pace commit_pace_{4ms, 16};
+  CommitTiming commit_timing_;
   wire::Timer commit_timer_{daemon_.loop()};
-  bool tool_waits_ = false;
-  std::int64_t starts_waiting_ = 0;
   Status health_;
   Committer committer_;
 };
