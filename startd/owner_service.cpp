@@ -16,6 +16,7 @@ namespace gleaner::startd {
 namespace {
 
 // How much of the contribution a crash may lose: of finished jobs, and of running time.
+constexpr Duration kSaveDelay = 20ms;  // What follows a job's end is more pressing.
 constexpr Duration kSaveGapForJobs = 1s;
 constexpr Duration kSaveGapForTime = 1min;
 
@@ -158,7 +159,7 @@ void OwnerService::note_work() {
   const Contribution& given = claims_.contribution();
   const auto save = [this] { save_contribution(); };
   if (given.finished_jobs != saved_->finished_jobs && !save_soon_.pending()) {
-    save_soon_.at(last_save_ + kSaveGapForJobs, save);
+    save_soon_.at(std::max(last_save_ + kSaveGapForJobs, BootClock::now() + kSaveDelay), save);
   }
   if (given.core_seconds != saved_->core_seconds && !save_later_.pending()) save_later_.after(kSaveGapForTime, save);
 }

@@ -237,23 +237,31 @@ void Server::perform(const HangUp& hang_up) {
   remember_schedds();
 }
 
-void Server::perform(const Tell& tell) { schedds_.at(tell.schedd).link->send(tell.message); }
+void Server::perform(const Tell& tell) {
+  schedds_.at(tell.schedd).link->send(tell.message);
+  // It gets ready while the schedd writes down its answer.
+  if (tell.message.has_offer()) starter_for(ClaimId{tell.message.offer().claim()});
+}
+
+Starter& Server::starter_for(ClaimId claim) {
+  std::unique_ptr<Starter>& starter = starters_[claim];
+  if (!starter) {
+    starter = std::make_unique<Starter>(workstation_, [this, claim](const RunId& run, pb::Report report) {
+      daemon_.loop().post([this, claim, run, report = std::move(report)]() mutable {
+        claims_.report(claim, run, std::move(report), Now::read());
+        flush();
+      });
+    });
+  }
+  return *starter;
+}
 
 void Server::perform(StartRun& start) {
-  std::unique_ptr<Starter>& starter = starters_[start.claim];
-  if (!starter) {
-    const auto address = wire::parse_address(start.address);  // It was good enough to reach the schedd.
-    starter = std::make_unique<Starter>(workstation_, wire::ShadowRoute{*address, start.user, start.claim, start.key},
-                                        [this, claim = start.claim](const RunId& run, pb::Report report) {
-                                          daemon_.loop().post([this, claim, run, report = std::move(report)]() mutable {
-                                            claims_.report(claim, run, std::move(report), Now::read());
-                                            flush();
-                                          });
-                                        });
-  }
   log::debug("starting run {}", start.run.text());
-  starter->start(
-      {start.run, std::move(start.job), std::move(start.slot), start.trusted, wire::Patience::within(start.lease)});
+  const auto address = wire::parse_address(start.address);  // It was good enough to reach the schedd.
+  wire::ShadowRoute shadow{*address, start.user, start.claim, start.key, wire::Patience::within(start.lease)};
+  starter_for(start.claim)
+      .start({start.run, std::move(start.job), std::move(start.slot), start.trusted, std::move(shadow)});
 }
 
 void Server::perform(const OrderRun& order) {

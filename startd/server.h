@@ -57,6 +57,7 @@ class Server {
   void perform(const SampleRun& sample);
   void perform(const EndClaim& end);
   void perform(pb::Answer& answer);
+  Starter& starter_for(ClaimId claim);
   void publish();
 
   std::string schedds_file() const;

@@ -23,7 +23,7 @@ enum class Op : std::uint32_t {
   await_ids,            // Asks the starter to write the id maps.
   become,               // groups; uid, gid
   prefer_to_be_killed,  // When memory runs out.
-  fork_job,             // Init starts to watch, and the job's first process takes the steps that follow.
+  fork_job,             // ; whether init may take another job. The job's first process takes the steps that follow.
   idle_priority,        // ; whether to pin the disk priority too, which takes a seccomp filter
   limit,                // ; resource, value
   open,                 // path; descriptor, flags
@@ -48,7 +48,7 @@ struct InitReport {
     needs_ids,
     failed,   // `step` failed with the errno `value`.
     started,  // Also follows a failure of the job's own steps.
-    ended,    // `value` is the job's wait status, and none of its processes is left. `step` is 0 or kEndedFromOutside.
+    ended,    // `value` is the job's wait status, and none of its processes is left. `step` is 0 or one of those below.
   };
   Kind kind;
   std::uint32_t step;
@@ -59,9 +59,13 @@ struct InitReport {
 // The status is not the job's own doing. The starter is not the only one to send kEndJob: so do Slurm, a shutdown and
 // `pkill gleaner`.
 inline constexpr std::uint32_t kEndedFromOutside = 1;
+// The job left nothing in the namespaces. The starter may write another plan over the last and send kAnotherJob, and
+// init then begins at its fork_job. The steps before that must be the same.
+inline constexpr std::uint32_t kAwaitsAnotherJob = 2;
 
 // Signals to init. The last two are queued with a signal's number as their value.
 inline constexpr int kIdsWritten = SIGUSR1;
+inline constexpr int kAnotherJob = SIGUSR2;
 inline constexpr int kEndJob = SIGTERM;
 inline constexpr int kSignalFirstProcess = 40;
 inline constexpr int kSignalAllProcesses = 41;

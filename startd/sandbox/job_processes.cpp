@@ -41,6 +41,12 @@ std::vector<std::string> stat_fields(const std::string& task) {
   return fields;
 }
 
+// Or has been closed.
+bool has_news(const Fd& pipe) {
+  pollfd readable{pipe.get(), POLLIN, 0};
+  return ::poll(&readable, 1, 0) > 0;
+}
+
 void warn_unless(const Status& status) {
   if (!status) log::warning("{}", one_line(status.error()));
 }
@@ -84,14 +90,19 @@ std::optional<Setback> JobProcesses::await_start(const Plan& plan, const IdMaps&
   return Setback{{.cause = fmt::format("gleaner-init {} before the job began", init_.wait().describe())}};
 }
 
-bool JobProcesses::has_ended() const {
-  pollfd ended{reports_.get(), POLLIN, 0};
-  return ::poll(&ended, 1, 0) > 0;
+bool JobProcesses::has_ended() const { return awaits_another_ || has_news(reports_); }
+
+bool JobProcesses::awaits_another() const { return awaits_another_ && !was_signalled_ && !has_news(reports_); }
+
+void JobProcesses::begin_another() {
+  awaits_another_ = false;
+  init_.signal(kAnotherJob);
 }
 
 std::optional<Ending> JobProcesses::await_end() {
   while (const auto report = next_report()) {
     if (report->kind != Kind::ended) continue;
+    awaits_another_ = report->step == kAwaitsAnotherJob;
     const auto status = static_cast<int>(report->value);
     const bool by_signal = WIFSIGNALED(status);
     return Ending{
@@ -108,6 +119,7 @@ std::optional<Ending> JobProcesses::await_end() {
 }
 
 void JobProcesses::queue(int order, int number) const {
+  was_signalled_ = true;
   siginfo_t info{};
   info.si_signo = order;
   info.si_code = SI_QUEUE;
@@ -127,7 +139,10 @@ void JobProcesses::thaw() const {
   queue(kSignalAllProcesses, SIGCONT);
 }
 
-void JobProcesses::kill() const { init_.signal(has_pid_namespace_ ? SIGKILL : kEndJob); }
+void JobProcesses::kill() const {
+  was_signalled_ = true;
+  init_.signal(has_pid_namespace_ ? SIGKILL : kEndJob);
+}
 
 void JobProcesses::demote(bool idle_priority) const {
   for (const pid_t process : list()) {

@@ -3,6 +3,7 @@
 // The const members are safe from any thread.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -44,6 +45,9 @@ class JobProcesses {
   bool has_ended() const;
   // When it returns, none of the job's processes is left. Nothing: init was killed.
   std::optional<Ending> await_end();
+  // Whether init has outlived its job, undisturbed. begin_another() then has it follow its plan again.
+  bool awaits_another() const;
+  void begin_another();
 
   void signal_first_process(int number) const;
   void freeze() const;
@@ -68,6 +72,8 @@ class JobProcesses {
   Fd reports_;
   const Cgroup* cgroup_;
   bool has_pid_namespace_;
+  std::atomic<bool> awaits_another_ = false;
+  mutable std::atomic<bool> was_signalled_ = false;
 };
 
 }  // namespace gleaner::startd

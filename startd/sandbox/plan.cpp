@@ -70,7 +70,7 @@ void Plan::run(const Program& program) {
   execute(Op::exec, program.path, program.argv);
 }
 
-Result<Fd> Plan::write() const {
+std::string Plan::bytes() const {
   std::string bytes;
   for (const Step& step : steps_) {
     std::string texts;
@@ -81,10 +81,24 @@ Result<Fd> Plan::write() const {
                             step.second};
     bytes.append(reinterpret_cast<const char*>(&header), sizeof header).append(texts);
   }
+  return bytes;
+}
+
+Result<Fd> Plan::write() const {
   Fd file(::memfd_create("plan", MFD_CLOEXEC));
   if (!file) return system_error("make a buffer");
-  TRY(write_all(file.get(), bytes));
+  TRY(write_all(file.get(), bytes()));
   return file;
+}
+
+Status Plan::write_over(const Fd& earlier) const {
+  const std::string text = bytes();
+  const off_t size = ::lseek(earlier.get(), 0, SEEK_END);
+  if ((size > std::ssize(text) && ::ftruncate(earlier.get(), std::ssize(text)) != 0) ||
+      ::lseek(earlier.get(), 0, SEEK_SET) != 0) {
+    return system_error("write over a buffer");
+  }
+  return write_all(earlier.get(), text);
 }
 
 Setback Plan::explain(std::uint32_t failed_step, int code) const {

@@ -46,7 +46,9 @@ class Plan {
   void run(const Program& program);
 
   // As init reads it.
+  std::string bytes() const;
   Result<Fd> write() const;
+  Status write_over(const Fd& earlier) const;
   Setback explain(std::uint32_t failed_step, int code) const;
 
  private:

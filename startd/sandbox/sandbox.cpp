@@ -22,6 +22,7 @@ namespace {
 
 constexpr std::uint64_t kNamespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC;
 constexpr unsigned long kProcFlags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+constexpr Duration kInitTakesJobsFor = 3s;
 // A job that may not see the owner's folders finds its own in their place.
 constexpr const char* kHome = "/home";
 constexpr const char* kSharedMemory = "/dev/shm";
@@ -66,6 +67,9 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const SandboxHost& host) {
   std::unique_ptr<Sandbox> sandbox(new Sandbox(host, dir));
   if (::chmod(dir.c_str(), 0711) != 0) return system_error("open up " + dir);
   TRY(make_dirs(join_path(dir, "empty"), 0555));
+  TRY(make_dirs(fmt::format("{}/alone/{}", dir, name_of(dir))));
+  if (::chmod(join_path(dir, "alone").c_str(), 0755) != 0) return system_error("open up " + dir);
+  TRY(make_dirs(sandbox->spare_dirs_.emplace_back(join_path(dir, kScratchName)), 0700));
   if (host.cgroup_) {
     TRY_ASSIGN(sandbox->cgroup_, host.cgroup_->make_child(name_of(dir)));
     if (host.settings().idle_priority) make_cgroup_idle(sandbox->cgroup_->path());
@@ -74,6 +78,7 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const SandboxHost& host) {
 }
 
 Sandbox::~Sandbox() {
+  lasting_.reset();
   for (const Status& removed : {cgroup_ ? cgroup_->remove() : Status(), remove_tree(dir_)}) {
     if (!removed) log::warning("{}", one_line(removed.error()));
   }
@@ -152,14 +157,9 @@ Status Sandbox::hide_private_places(Plan& plan, const JobUser& user) {
 }
 
 // Two jobs of one submitter have the same uid, so no file's mode keeps them apart.
-Status Sandbox::hide_other_jobs(Plan& plan) const {
-  if (const std::string place = fmt::format("{}/alone/{}", dir_, name_of(dir_)); !path_exists(place)) {
-    TRY(make_dirs(place));
-    if (::chmod(join_path(dir_, "alone").c_str(), 0755) != 0) return system_error("open up " + place);
-  }
+void Sandbox::hide_other_jobs(Plan& plan) const {
   plan.cover("alone", host_.settings().execute_dir);
   plan.mount(".", dir_, "", MS_BIND);
-  return {};
 }
 
 Status Sandbox::hide_files(Plan& plan, const std::vector<std::string>& files) const {
@@ -179,7 +179,11 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user) {
   plan.mount("proc", "/proc", "proc", kProcFlags);
   plan.add(Op::enter_dir, {dir_});  // It stays reachable when its path is covered.
   TRY(hide_files(plan, program.hidden_files));
-  TRY(hides_from(user) ? hide_private_places(plan, user) : hide_other_jobs(plan));
+  if (hides_from(user)) {
+    TRY(hide_private_places(plan, user));
+  } else {
+    hide_other_jobs(plan);
+  }
   if (hides_from(user) || program.own_shared_memory) {
     plan.add(Op::mount, {"tmpfs", kSharedMemory, "tmpfs", ""}, MS_NOSUID | MS_NODEV, 1);
   }
@@ -215,8 +219,12 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user, co
 Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces,
                                 bool may_be_dumped) {
   const bool has_inner_ids = user.ids && namespaces != 0;
-  plan.add(Op::fork_job);
-  if (host_.settings().idle_priority) plan.add(Op::idle_priority, {}, may_be_dumped ? 0 : 1);
+  // A stranger's ids are for one job, and so are a parallel job's listener and /dev/shm.
+  const bool may_last =
+      user.is_submitter && namespaces != 0 && cgroup_ && program.listener < 0 && !program.own_shared_memory;
+  if (host_.settings().idle_priority && !may_be_dumped) plan.add(Op::idle_priority, {}, 1);
+  plan.add(Op::fork_job, {}, may_last ? 1 : 0);
+  if (host_.settings().idle_priority && may_be_dumped) plan.add(Op::idle_priority, {}, 0);
   if (host_.changes_user()) {
     become(plan, has_inner_ids ? Account{.uid = user.inner_id, .gid = user.inner_id} : user.account);
   }
@@ -224,14 +232,31 @@ Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser
   if (user.ids && program.most_threads != 0) {
     plan.add(Op::limit, {}, RLIMIT_NPROC, static_cast<std::int64_t>(program.most_threads));
   }
+  std::string groundwork = plan.bytes();
   plan.run(program);
 
-  TRY_ASSIGN(const Fd plan_file, plan.write());
+  if (lasting_ && lasting_->processes && lasting_->groundwork == groundwork &&
+      BootClock::now() < lasting_->last_start && lasting_->processes->awaits_another()) {
+    TRY(plan.write_over(lasting_->plan_file));
+    lasting_->processes->begin_another();
+    return Launched{std::move(lasting_->processes), std::move(plan)};
+  }
+  lasting_.reset();
+  TRY_ASSIGN(Fd plan_file, plan.write());
   TRY_ASSIGN(Pipe reports, make_report_pipe(user));
   TRY_ASSIGN(Child child, spawn_init({host_.init_program(), plan_file.get(), reports.write.get(),
                                       cgroup_ ? cgroup_->fd() : -1, namespaces, program.listener}));
+  if (may_last) lasting_ = {std::move(groundwork), std::move(plan_file), BootClock::now() + kInitTakesJobsFor};
   return Launched{std::make_unique<JobProcesses>(std::move(child), std::move(reports.read), cgroup(), namespaces != 0),
                   std::move(plan), maps_for(user)};
+}
+
+void Sandbox::keep(std::unique_ptr<JobProcesses> spent) {
+  if (lasting_ && spent) {
+    lasting_->processes = std::move(spent);
+  } else {
+    lasting_.reset();
+  }
 }
 
 Status Sandbox::clear() {

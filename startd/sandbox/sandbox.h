@@ -8,6 +8,7 @@
 
 #include "base/account.h"
 #include "base/cgroup.h"
+#include "base/clock.h"
 #include "startd/sandbox/host_ids.h"
 #include "startd/sandbox/job_processes.h"
 #include "startd/sandbox/kernel_limits.h"
@@ -90,6 +91,9 @@ struct Launched {
   [[nodiscard]] std::optional<Setback> await_start() const { return processes->await_start(plan, maps); }
 };
 
+// The job folder that most jobs need. A new sandbox has it ready.
+inline constexpr const char* kScratchName = "scratch";
+
 // A folder and a cgroup, for one job at a time.
 class Sandbox {
  public:
@@ -119,21 +123,32 @@ class Sandbox {
   // The job sees `tree` alone, and nothing of it refers to another file of this machine, so it can be dumped.
   Result<Launched> launch(const Program& program, const JobUser& user, const RootTree& tree);
 
+  // Making namespaces and an init costs as much as a short job does. So while jobs run as their submitter, and leave
+  // nothing behind, the next may have the last one's. Give it those of a job that has ended; null ends any that it has.
+  void keep(std::unique_ptr<JobProcesses> spent);
   // Removes the last job's files, once its processes are gone.
   Status clear();
 
  private:
+  struct LastingInit {
+    std::string groundwork;  // Its plan, as far as the job's user.
+    Fd plan_file;
+    Time last_start;                          // So that a job sees the machine's mounts much as they are.
+    std::unique_ptr<JobProcesses> processes;  // Between jobs.
+  };
+
   Sandbox(const SandboxHost& host, std::string dir) : host_(host), dir_(std::move(dir)) {}
   const std::vector<std::string>& private_dirs() const;
   Status hide_files(Plan& plan, const std::vector<std::string>& files) const;
   Status hide_private_places(Plan& plan, const JobUser& user);
-  Status hide_other_jobs(Plan& plan) const;
+  void hide_other_jobs(Plan& plan) const;
   Result<Launched> start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces,
                          bool may_be_dumped = false);
 
   const SandboxHost& host_;
   std::string dir_;
   std::optional<Cgroup> cgroup_;
+  std::optional<LastingInit> lasting_;
   std::vector<std::string> job_dirs_, lent_dirs_, spare_dirs_;
   mutable std::vector<std::string> private_dirs_;  // Found when first needed.
 };

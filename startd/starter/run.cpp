@@ -223,9 +223,9 @@ void Run::begin(const RunEvents& events, const Sandbox& sandbox, const Workstati
   if (state_.cancelled()) ::eventfd_write(events.cancel.get(), 1);
 }
 
-void Run::end(pb::RunEnd end) {
+std::unique_ptr<JobProcesses> Run::end(pb::RunEnd end) {
   warden_.reset();
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   // Whatever went wrong after a cancellation is its effect.
   if (state_.cancelled() && (end.kind() == pb::RunEnd::FAILED || end.kind() == pb::RunEnd::HELD)) end = evicted();
   // A job that finished before it could be made to leave has its result.
@@ -237,8 +237,7 @@ void Run::end(pb::RunEnd end) {
   pb::Report last;
   *last.mutable_end() = std::move(end);
   send(std::move(last));
-  const auto spent = std::move(processes_);
-  lock.unlock();  // Taking down the namespaces takes a while.
+  return std::move(processes_);
 }
 
 Run::CancelHook::CancelHook(Run& run, std::function<void()> cancel) : run_(run) {

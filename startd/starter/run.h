@@ -50,7 +50,7 @@ class Run {
 
   // The rest is for the worker, which calls begin() first and end() last.
   void begin(const RunEvents& events, const Sandbox& sandbox, const Workstation::Shared& workstation);
-  void end(pb::RunEnd end);
+  std::unique_ptr<JobProcesses> end(pb::RunEnd end);  // Gives up those that it had, which take a while to destroy.
 
   // While one lives, cancelling the run calls its function.
   class CancelHook {

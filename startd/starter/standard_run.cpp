@@ -396,6 +396,7 @@ class StandardRun {
 }  // namespace
 
 void run_standard(Run& run, Workbench& bench) {
+  bench.sandbox->keep(nullptr);  // A dump takes all that is in the cgroup.
   StandardRun standard(run, bench);
   run.end(standard.carry_out());
 }

@@ -16,8 +16,8 @@ namespace gleaner::startd {
 
 class Starter::State {
  public:
-  State(const Workstation::Shared& workstation, wire::ShadowRoute route, Reporter reporter)
-      : reporter_(std::move(reporter)), bench_{workstation, std::move(route)}, worker_([this] { work(); }) {}
+  State(const Workstation::Shared& workstation, Reporter reporter)
+      : reporter_(std::move(reporter)), bench_{workstation}, worker_([this] { work(); }) {}
 
   ~State() {
     if (const auto run = newest()) run->order(pb::ORDER_KILL);
@@ -61,6 +61,7 @@ class Starter::State {
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     // The threads and programs that move and dump the job's data inherit it.
     if (bench_.workstation.sandboxes->settings().idle_priority) lower_thread_priority(0);
+    (void)make_sandbox();  // A failure is met again by the first run, which reports it.
     while (const auto run = await_run()) {
       if (const Status ready = set_up(run->spec()); !ready) {
         run->end(end_with({ready.error()}));
@@ -80,14 +81,17 @@ class Starter::State {
   }
 
   Status set_up(const RunSpec& spec) {
-    if (std::exchange(bench_.route.patience, spec.patience) != spec.patience) bench_.link.reset();
+    if (std::exchange(bench_.route, spec.shadow).patience != spec.shadow.patience) bench_.link.reset();
     if (!bench_.link) {
       TRY_ASSIGN(bench_.events, RunEvents::make());
       bench_.link = std::make_unique<wire::ShadowLink>(bench_.route);
     }
-    if (!bench_.sandbox) {
-      TRY_ASSIGN(bench_.sandbox, Sandbox::create(*bench_.workstation.sandboxes));
-    }
+    return make_sandbox();
+  }
+
+  Status make_sandbox() {
+    if (bench_.sandbox) return {};
+    TRY_ASSIGN(bench_.sandbox, Sandbox::create(*bench_.workstation.sandboxes));
     return {};
   }
 
@@ -102,8 +106,8 @@ class Starter::State {
   std::thread worker_;
 };
 
-Starter::Starter(Workstation& workstation, wire::ShadowRoute shadow, Reporter reporter)
-    : state_(std::make_unique<State>(*workstation.shared_, std::move(shadow), std::move(reporter))) {}
+Starter::Starter(Workstation& workstation, Reporter reporter)
+    : state_(std::make_unique<State>(*workstation.shared_, std::move(reporter))) {}
 
 Starter::~Starter() = default;
 

@@ -43,7 +43,7 @@ struct RunSpec {
   classad::ClassAd slot;
   // The submit host is trusted to name users here, so a vanilla job may run as its Owner and see what that user sees.
   bool trusted_submit_host = false;
-  wire::Patience patience;  // With the links to its shadow.
+  wire::ShadowRoute shadow;  // The same for all of a claim's runs, but for its patience.
 };
 
 class Starter {
@@ -52,7 +52,8 @@ class Starter {
   // is running and start() may be called again.
   using Reporter = std::function<void(const job::RunId&, pb::Report)>;
 
-  Starter(Workstation& workstation, wire::ShadowRoute shadow, Reporter reporter);
+  // Begins at once to make the claim's folder and cgroup.
+  Starter(Workstation& workstation, Reporter reporter);
   ~Starter();  // Waits for the thread, so destroy it after a run's end.
 
   // None of these waits. Orders apply at any stage of a run, and do nothing between runs.

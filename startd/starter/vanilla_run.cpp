@@ -101,14 +101,14 @@ class VanillaRun {
       TRY_ASSIGN(user_, sandbox_.stranger());
     }
     // Ours until the inputs are in, as a submitter's other processes could swap files under the transfer.
-    TRY_ASSIGN(scratch_, sandbox_.lend_job_dir("scratch", {.uid = ::geteuid(), .gid = ::getegid()}));
+    TRY_ASSIGN(scratch_, sandbox_.lend_job_dir(kScratchName, {.uid = ::geteuid(), .gid = ::getegid()}));
     run_.measure_disk_of(own_dirs());
     TRY(sandbox_.write_job_file("job.ad", classad::to_long(job_), user_));
     return sandbox_.write_job_file("machine.ad", classad::to_long(run_.spec().slot), user_);
   }
 
   std::vector<std::string> own_dirs() const { return {scratch_, join_path(sandbox_.dir(), "tmp")}; }
-  std::string scratch_as_seen() const { return join_path(sandbox_.dir_seen_by(user_), "scratch"); }
+  std::string scratch_as_seen() const { return join_path(sandbox_.dir_seen_by(user_), kScratchName); }
 
   bool needs_transfer() const {
     const std::string mode = job_.get_string(attr::kShouldTransferFiles).value_or("IF_NEEDED");
@@ -297,7 +297,7 @@ class VanillaRun {
 
 void run_vanilla(Run& run, Workbench& bench) {
   VanillaRun vanilla(run, bench);
-  run.end(vanilla.carry_out());
+  bench.sandbox->keep(run.end(vanilla.carry_out()));
 }
 
 }  // namespace gleaner::startd

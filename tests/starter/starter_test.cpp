@@ -1,6 +1,7 @@
 // Real jobs in real sandboxes. None of them has a file to transfer, so the shadow is never needed.
 #include "startd/starter/starter.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -40,15 +41,14 @@ class StarterTest : public testing::Test {
         dir_ / "local", test::bin_dir());
     workstation_ = must(
         Workstation::open(must(config::Config::from_text(settings)), must(wire::Credentials::load(dir_ / "host"))));
-    starter_ = std::make_unique<Starter>(*workstation_, wire::ShadowRoute{{"127.0.0.1", 0}},
-                                         [this](const job::RunId&, pb::Report report) {
-                                           const std::lock_guard lock(mutex_);
-                                           reports_.push_back(std::move(report));
-                                         });
+    starter_ = std::make_unique<Starter>(*workstation_, [this](const job::RunId&, pb::Report report) {
+      const std::lock_guard lock(mutex_);
+      reports_.push_back(std::move(report));
+    });
   }
 
   RunSpec script(const std::string& text) {
-    RunSpec spec{.run = {{1, 0}, ++runs_}, .trusted_submit_host = true};
+    RunSpec spec{.run = {{1, 0}, ++runs_}, .trusted_submit_host = true, .shadow = {{"127.0.0.1", 0}}};
     spec.job.set(attr::kOwner, submitter_.name);
     spec.job.set(attr::kUser, submitter_.name + "@here");
     spec.job.set(attr::kCmd, "/bin/sh");
@@ -151,6 +151,83 @@ TEST_F(StarterTest, PassesOnNothingWithAScratchFolderThatWasLeftEmpty) {
     run(script(before));
     run(script("cd $_CONDOR_SCRATCH_DIR; stat -c %a . $_CONDOR_JOB_AD; mkdir new; stat -c %a new; rmdir new"));
     EXPECT_EQ(dir_.read("out"), "700\n600\n755\n") << before;
+  }
+}
+
+// Jobs that follow each other closely may share an init and its namespaces. Nothing of one may reach the next.
+class NextJobTest : public StarterTest {
+ protected:
+  void SetUp() override {
+    StarterTest::SetUp();
+    const std::string missing = workstation_->abilities().get_string("MissingIsolation").value_or("");
+    SKIP_UNLESS(missing.find("namespaces: ") == std::string::npos && missing.find("a cgroup: ") == std::string::npos,
+                "jobs here lack " + missing);
+  }
+
+  std::string output_of(const std::string& text) {
+    const pb::RunEnd end = run(script(text));
+    EXPECT_EQ(end.kind(), pb::RunEnd::EXITED) << text << end.reason();
+    EXPECT_EQ(end.exit_code(), 0) << text;
+    return dir_.read("out");
+  }
+
+  // On a slow machine an init may be too old for another job, so this goes on until one was not.
+  void until_init_is_shared(const std::string& first, const std::function<void(const pb::RunEnd&)>& check_next) {
+    EXPECT_TRUE(eventually([&] {
+      output_of(first);
+      const pb::RunEnd next = run(script("echo $$ >pid; echo /proc/[0-9]*"));
+      check_next(next);
+      return dir_.read("pid") != "2\n";
+    }));
+  }
+};
+
+TEST_F(NextJobTest, FindsNoProcessOfTheLast) {
+  until_init_is_shared("setsid sleep 300 & sleep 300 &",
+                       [&](const pb::RunEnd&) { EXPECT_EQ(dir_.read("out"), "/proc/1 /proc/" + dir_.read("pid")); });
+}
+
+TEST_F(NextJobTest, IsNotChargedForTheLast) {
+  const std::string greedy = "perl -e '$text = q(x) x shift; 1 while (times)[0] < 0.3' 100000000";
+  ASSERT_GT(run(script(greedy)).usage().peak_memory_kib(), 90'000U);
+  until_init_is_shared(greedy, [](const pb::RunEnd& next) {
+    EXPECT_LT(next.usage().peak_memory_kib(), 50'000U);
+    EXPECT_LT(next.usage().user_cpu_seconds(), 0.3);
+  });
+}
+
+TEST_F(NextJobTest, FindsNoSharedObjectOfTheLast) {
+  for (const char* leave_one : {"ipcmk -M 4096", "ipcmk -S 1", "ipcmk -Q"}) {
+    output_of(leave_one);
+    EXPECT_EQ(output_of("tail -q -n +2 /proc/sysvipc/shm /proc/sysvipc/sem /proc/sysvipc/msg"), "") << leave_one;
+  }
+  const std::string make_queue = fmt::format("perl -e '$name = q(queue); exit(syscall({}, $name, {}, 0600, 0) < 0)'",
+                                             SYS_mq_open, O_CREAT | O_EXCL | O_RDWR);
+  output_of(make_queue);
+  output_of(make_queue);
+}
+
+TEST_F(NextJobTest, RunsWithItsOwnArgumentsAndEnvironment) {
+  RunSpec first = script("echo $SECRET # " + std::string(10'000, 'x'));
+  first.job.set(attr::kEnvironment, "SECRET=first");
+  run(std::move(first));
+  EXPECT_EQ(dir_.read("out"), "first\n");
+  EXPECT_EQ(output_of("echo ${SECRET-none}; ls /proc/$$/fd"), "none\n0\n1\n2\n");
+}
+
+TEST_F(NextJobTest, RunsThoughTheWaitingInitWasEnded) {
+  for (const int signal : {SIGKILL, SIGTERM}) {
+    const std::string cgroup = output_of("sed -n 's/^0:://p' /proc/self/cgroup");
+    for (const std::string& name : must(list_dir("/proc"))) {
+      const auto groups = read_file("/proc/" + name + "/cgroup");
+      if (!groups || groups->find("0::" + cgroup) == std::string::npos) continue;
+      ::kill(std::stoi(name), signal);
+      ASSERT_TRUE(eventually([&] {
+        const auto status = read_file("/proc/" + name + "/status");
+        return !status || status->find("(zombie)") != std::string::npos;
+      }));
+    }
+    EXPECT_EQ(output_of("echo $$"), "2\n");
   }
 }
 

@@ -1,5 +1,5 @@
 # Static, so never sanitized.
-add_executable(gleaner-init main.cpp steps.cpp watch.cpp)
+add_executable(gleaner-init leftovers.cpp main.cpp steps.cpp watch.cpp)
 target_include_directories(gleaner-init PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(gleaner-init PRIVATE -fno-sanitize=all -fno-exceptions -U_GLIBCXX_ASSERTIONS)
 target_link_options(gleaner-init PRIVATE -fno-sanitize=all -static -s)

@@ -10,8 +10,11 @@ namespace gleaner::startd {
 
 // Carries out the plan from that step. Returns an exit status, unless a step starts a program or fails.
 int follow_plan(std::uint32_t first_step);
-// Passes signals on to the job, reaps its orphans, and reports how it ended.
-[[noreturn]] void watch(pid_t job);
+// Passes signals on to the job, reaps its orphans, and reports how it ended. Returns only if it may take another job,
+// and has been given one.
+void watch(pid_t job, bool may_take_another);
+// Once a job's processes are gone: whether the next would find nothing of it.
+bool is_as_new();
 
 [[noreturn]] inline void leave(int status) {
   for (;;) system_call(SYS_exit_group, status);

@@ -184,17 +184,21 @@ class PlanReader {
     return place > 0 && system_call(SYS_pread64, kPlanFd, begin_, size, 0) == size;
   }
 
-  // Returns only if no step starts a program.
+  // Returns only if no step starts a program, or with next_job_step() set.
   void carry_out(std::uint32_t first_step) {
-    for (std::size_t offset = 0; offset < size_; ++index_) {
+    for (std::size_t offset = 0; offset < size_ && next_job_step_ == 0; ++index_) {
       const auto& step = *reinterpret_cast<const StepHeader*>(begin_ + offset);
-      if (index_ >= first_step && !take(step, split(begin_ + offset + sizeof step, step.texts))) {
+      char* texts = begin_ + offset + sizeof step;
+      offset += sizeof step + step.size;  // Now, as fork_job unmaps the plan.
+      if (index_ >= first_step && !take(step, split(texts, step.texts))) {
         report({InitReport::Kind::failed, index_, last_error});
         leave(127);
       }
-      offset += sizeof step + step.size;
     }
   }
+
+  // Where to begin in the next job's plan. 0 if there is none.
+  std::uint32_t next_job_step() const { return next_job_step_; }
 
  private:
   std::size_t room() const { return size_ + size_ * sizeof(char*); }
@@ -233,7 +237,7 @@ class PlanReader {
         prefer_to_be_killed();
         return true;
       case Op::fork_job:
-        return fork_job();
+        return fork_job(first != 0);
       case Op::idle_priority:
         return idle_priority(first != 0);
       case Op::limit:
@@ -258,20 +262,24 @@ class PlanReader {
     return execute(program, words, words + 2);
   }
 
-  // Returns only in the job. CLONE_VFORK holds init until the job has reached its program or reported a failure.
-  bool fork_job() const {
-    system_call(SYS_close, kPlanFd);
+  // Returns in the job, and in init when it has another. CLONE_VFORK holds init until the job has reached its program
+  // or reported a failure.
+  bool fork_job(bool may_take_another) {
+    if (!may_take_another) system_call(SYS_close, kPlanFd);
     system_call(SYS_fcntl, kReportFd, F_SETFD, FD_CLOEXEC);
     const long job = attempt(SYS_clone, CLONE_VFORK | SIGCHLD);
+    if (job == 0 && may_take_another) system_call(SYS_close, kPlanFd);
     if (job <= 0) return job == 0 && succeeds(SYS_setpgid, 0, 0);
-    system_call(SYS_close, kListenerFd);
+    if (!may_take_another) system_call(SYS_close, kListenerFd);
     system_call(SYS_munmap, begin_, room());
-    watch(static_cast<pid_t>(job));
+    watch(static_cast<pid_t>(job), may_take_another);
+    next_job_step_ = index_;
+    return true;
   }
 
   char* begin_ = nullptr;
   std::size_t size_ = 0;
-  std::uint32_t index_ = 0;
+  std::uint32_t index_ = 0, next_job_step_ = 0;
 };
 
 }  // namespace
@@ -293,6 +301,11 @@ int follow_plan(std::uint32_t first_step) {
   for (int number = 1; number < NSIG; ++number)
     system_call(SYS_rt_sigaction, number, default_action, nullptr, sizeof(Signals));
   plan.carry_out(first_step);
+  while (const std::uint32_t step = plan.next_job_step()) {
+    plan = {};
+    if (!plan.load()) return 2;
+    plan.carry_out(step);
+  }
   return 0;
 }
 

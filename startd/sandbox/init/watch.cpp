@@ -11,7 +11,18 @@ namespace {
 
 void send(long process, int number) { system_call(SYS_kill, process, number); }
 
-long reap(int* status, int flags) { return system_call(SYS_wait4, -1, status, flags | __WALL, nullptr); }
+std::int64_t microseconds(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
+
+// What it reaped is added to `end`. The kernel's own sum would count earlier jobs too.
+long reap(int* status, int flags, InitReport& end) {
+  rusage usage{};
+  const long ended = system_call(SYS_wait4, -1, status, flags | __WALL, &usage);
+  if (ended <= 0) return ended;
+  end.user_microseconds += microseconds(usage.ru_utime);
+  end.system_microseconds += microseconds(usage.ru_stime);
+  if (usage.ru_maxrss > end.peak_memory_kib) end.peak_memory_kib = usage.ru_maxrss;
+  return ended;
+}
 
 void signal_descendants(std::uint32_t ancestor, int number);
 
@@ -62,12 +73,10 @@ void signal_all(pid_t job, int number) {
   send(has_pid_namespace() ? -1 : -job, number);
 }
 
-void end_all(pid_t job) {
+void end_all(pid_t job, InitReport& end) {
   signal_all(job, SIGKILL);
-  while (reap(nullptr, 0) > 0) signal_own_descendants(SIGKILL);
+  while (reap(nullptr, 0, end) > 0) signal_own_descendants(SIGKILL);
 }
-
-std::int64_t microseconds(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
 
 // A sender outside the PID namespace has no pid in it.
 bool is_from_outside(const siginfo_t& signal) { return signal.si_pid == 0 || !has_pid_namespace(); }
@@ -85,12 +94,12 @@ struct JobEnd {
 };
 
 // The status is SIGKILL's if kEndJob comes first.
-JobEnd wait_for(pid_t job) {
+JobEnd wait_for(pid_t job, InitReport& end) {
   constexpr Signals kWanted =
       signal_bit(SIGCHLD) | signal_bit(kEndJob) | signal_bit(kSignalFirstProcess) | signal_bit(kSignalAllProcesses);
   while (true) {
     int status = 0;
-    for (long ended = 0; (ended = reap(&status, WNOHANG)) > 0;) {
+    for (long ended = 0; (ended = reap(&status, WNOHANG, end)) > 0;) {
       if (ended == job) return {status, false};
     }
     siginfo_t info{};
@@ -101,16 +110,26 @@ JobEnd wait_for(pid_t job) {
   }
 }
 
+bool await_another_job() {
+  siginfo_t info{};
+  long number = -EINTR;
+  while (number == -EINTR) number = await_signal(signal_bit(kEndJob) | signal_bit(kAnotherJob), &info);
+  return number == kAnotherJob && is_from_outside(info);
+}
+
 }  // namespace
 
-void watch(pid_t job) {
-  const JobEnd end = report({.kind = InitReport::Kind::started}) ? wait_for(job) : JobEnd();
-  end_all(job);
-  rusage usage{};
-  system_call(SYS_getrusage, RUSAGE_CHILDREN, &usage);
-  report({InitReport::Kind::ended, end.from_outside || end_is_pending() ? kEndedFromOutside : 0, end.status,
-          microseconds(usage.ru_utime), microseconds(usage.ru_stime), usage.ru_maxrss});
-  leave(0);
+void watch(pid_t job, bool may_take_another) {
+  InitReport last{.kind = InitReport::Kind::ended};
+  const JobEnd end = report({.kind = InitReport::Kind::started}) ? wait_for(job, last) : JobEnd();
+  end_all(job, last);
+  last.value = end.status;
+  if (end.from_outside || end_is_pending()) {
+    last.step = kEndedFromOutside;
+  } else if (may_take_another && is_as_new()) {
+    last.step = kAwaitsAnotherJob;
+  }
+  if (!report(last) || last.step != kAwaitsAnotherJob || !await_another_job()) leave(0);
 }
 
 }  // namespace gleaner::startd
