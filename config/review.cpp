@@ -106,8 +106,13 @@ void for_each_word(std::string_view text, const Visit& visit) {
 // A group's own knob does nothing if the group is misspelt. Only the manager need have GROUP_NAMES.
 std::optional<Diagnostic> review_group_knob(const std::string& name, const Place& place,
                                             const std::vector<std::string>& groups) {
-  const Knob* knob = istarts_with(name, "GROUP_") ? find_knob(name) : nullptr;
-  if (knob == nullptr || !knob->name.ends_with('*') || groups.empty()) return std::nullopt;
+  if (iequals(name, "GROUP_QUOTA_MAX_ALLOCATION_ROUNDS") || iequals(name, "GROUP_QUOTA_ROUND_ROBIN_RATE")) {
+    return place.problem(fmt::format("{} has no effect in Gleaner", name), "remove it");
+  }
+  const Knob* knob = groups.empty() ? nullptr : find_knob(name);
+  if (knob == nullptr || !knob->name.ends_with('*') || knob->name.find("GROUP_") == std::string_view::npos) {
+    return std::nullopt;
+  }
   const std::string group = name.substr(knob->name.size() - 1);
   if (std::ranges::any_of(groups, [&](const std::string& each) { return iequals(each, group); })) return std::nullopt;
   const std::optional<std::string> meant = likely_meant(group, {groups.begin(), groups.end()});
@@ -150,9 +155,10 @@ std::vector<Diagnostic> review(const Macros& macros) {
                                          fmt::format("did you mean $({})?", *meant)));
       }
     });
+    if (macro.value.empty()) continue;
     if (auto warning = review_group_knob(full_name, place, groups)) warnings.push_back(std::move(*warning));
     const std::string_view name = without_prefix(full_name);
-    if (macro.value.empty() || mentioned.contains(name) || find_knob(name) || find_default(kTimers, name)) continue;
+    if (mentioned.contains(name) || find_knob(name) || find_default(kTimers, name)) continue;
     if (const std::optional<std::string> meant = likely_meant(name, honoured)) {
       warnings.push_back(place.problem(fmt::format("{} is not a knob, and nothing refers to it", name),
                                        fmt::format("did you mean {}?", *meant)));

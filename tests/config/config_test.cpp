@@ -149,6 +149,9 @@ TEST(Warnings, NameAKnobForAGroupThatIsNotThere) {
   EXPECT_THAT(warnings_of(groups + "GROUP_MEMBERS_phyiscs = ann"), ElementsAre(HasSubstr("did you mean physics?")));
   EXPECT_THAT(warnings_of(groups + "GROUP_QUOTA_art = 2"), ElementsAre(HasSubstr("not in GROUP_NAMES")));
   EXPECT_THAT(warnings_of(groups + "GROUP_QUOTA_DYNAMIC_Physics.theory = 0.5\nGROUP_ACCEPT_SURPLUS = True"), IsEmpty());
+  EXPECT_THAT(warnings_of(groups + "MAX_JOBS_PER_GROUP_art = 2"), ElementsAre(HasSubstr("not in GROUP_NAMES")));
+  EXPECT_THAT(warnings_of(groups + "GROUP_QUOTA_ROUND_ROBIN_RATE = 2"), ElementsAre(HasSubstr("has no effect")));
+  EXPECT_THAT(warnings_of(groups + "GROUP_QUOTA_art ="), IsEmpty());
   EXPECT_THAT(warnings_of("GROUP_MEMBERS_physics = ann"), IsEmpty());
 }
 
