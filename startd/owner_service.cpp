@@ -16,9 +16,9 @@ namespace gleaner::startd {
 namespace {
 
 // How much of the contribution a crash may lose: of finished jobs, and of running time.
-constexpr Duration kSaveDelay = 20ms;  // What follows a job's end is more pressing.
 constexpr Duration kSaveGapForJobs = 1s;
 constexpr Duration kSaveGapForTime = 1min;
+constexpr Duration kSaveDelay = 20ms;  // What follows a job's end is more pressing.
 
 template <class Stored>
 Result<Stored> read_stored(const std::string& path) {

@@ -63,7 +63,7 @@ inline constexpr std::uint32_t kEndedFromOutside = 1;
 // init then begins at its fork_job. The steps before that must be the same.
 inline constexpr std::uint32_t kAwaitsAnotherJob = 2;
 
-// Signals to init. The last two are queued with a signal's number as their value.
+// Signals to init. kAnotherJob is queued, and so are the last two, with a signal's number as their value.
 inline constexpr int kIdsWritten = SIGUSR1;
 inline constexpr int kAnotherJob = SIGUSR2;
 inline constexpr int kEndJob = SIGTERM;

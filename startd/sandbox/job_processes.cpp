@@ -95,8 +95,8 @@ bool JobProcesses::has_ended() const { return awaits_another_ || has_news(report
 bool JobProcesses::awaits_another() const { return awaits_another_ && !was_signalled_ && !has_news(reports_); }
 
 void JobProcesses::begin_another() {
-  awaits_another_ = false;
-  init_.signal(kAnotherJob);
+  queue(kAnotherJob, 0);
+  awaits_another_ = was_signalled_ = false;
 }
 
 std::optional<Ending> JobProcesses::await_end() {

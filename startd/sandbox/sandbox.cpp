@@ -219,9 +219,10 @@ Result<Launched> Sandbox::launch(const Program& program, const JobUser& user, co
 Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser& user, std::uint64_t namespaces,
                                 bool may_be_dumped) {
   const bool has_inner_ids = user.ids && namespaces != 0;
-  // A stranger's ids are for one job, and so are a parallel job's listener and /dev/shm.
-  const bool may_last =
-      user.is_submitter && namespaces != 0 && cgroup_ && program.listener < 0 && !program.own_shared_memory;
+  // A stranger's ids are for one job, and so are a parallel job's listener and /dev/shm. Without root, a job is init's
+  // equal, and could change it.
+  const bool may_last = host_.changes_user() && user.is_submitter && namespaces != 0 && cgroup_ &&
+                        program.listener < 0 && !program.own_shared_memory;
   if (host_.settings().idle_priority && !may_be_dumped) plan.add(Op::idle_priority, {}, 1);
   plan.add(Op::fork_job, {}, may_last ? 1 : 0);
   if (host_.settings().idle_priority && may_be_dumped) plan.add(Op::idle_priority, {}, 0);
@@ -252,7 +253,7 @@ Result<Launched> Sandbox::start(Plan plan, const Program& program, const JobUser
 }
 
 void Sandbox::keep(std::unique_ptr<JobProcesses> spent) {
-  if (lasting_ && spent) {
+  if (lasting_ && spent && BootClock::now() < lasting_->last_start && spent->awaits_another()) {
     lasting_->processes = std::move(spent);
   } else {
     lasting_.reset();

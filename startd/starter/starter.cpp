@@ -81,7 +81,8 @@ class Starter::State {
   }
 
   Status set_up(const RunSpec& spec) {
-    if (std::exchange(bench_.route, spec.shadow).patience != spec.shadow.patience) bench_.link.reset();
+    const wire::ShadowRoute last = std::exchange(bench_.route, spec.shadow);
+    if (last.patience != spec.shadow.patience || last.address.text() != spec.shadow.address.text()) bench_.link.reset();
     if (!bench_.link) {
       TRY_ASSIGN(bench_.events, RunEvents::make());
       bench_.link = std::make_unique<wire::ShadowLink>(bench_.route);

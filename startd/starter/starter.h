@@ -43,7 +43,7 @@ struct RunSpec {
   classad::ClassAd slot;
   // The submit host is trusted to name users here, so a vanilla job may run as its Owner and see what that user sees.
   bool trusted_submit_host = false;
-  wire::ShadowRoute shadow;  // The same for all of a claim's runs, but for its patience.
+  wire::ShadowRoute shadow;
 };
 
 class Starter {

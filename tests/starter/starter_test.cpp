@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/files.h"
+#include "base/process_tree.h"
 #include "base/text.h"
 #include "job/arguments.h"
 #include "job/attributes.h"
@@ -36,9 +37,9 @@ class StarterTest : public testing::Test {
     must(wire::create_authority(dir_ / "authority"));
     must(wire::issue_credentials(dir_ / "authority", "ws", {wire::Role::workstation}, dir_ / "host"));
     const std::string settings = fmt::format(
-        "LOCAL_DIR = {}\nJOB_INIT = {}/gleaner-init\nUID_DOMAIN = here\nJOB_IDLE_PRIORITY = False\n"
+        "LOCAL_DIR = {}\nJOB_INIT = {}/gleaner-init\nUID_DOMAIN = here\nJOB_IDLE_PRIORITY = {}\n"
         "STARTD_DETECT_GPUS = False\n",
-        dir_ / "local", test::bin_dir());
+        dir_ / "local", test::bin_dir(), has_idle_priority_);
     workstation_ = must(
         Workstation::open(must(config::Config::from_text(settings)), must(wire::Credentials::load(dir_ / "host"))));
     starter_ = std::make_unique<Starter>(*workstation_, [this](const job::RunId&, pb::Report report) {
@@ -94,6 +95,7 @@ class StarterTest : public testing::Test {
     return answered.get();
   }
 
+  bool has_idle_priority_ = false;
   test::TempDir dir_;
   Account submitter_ = must(::geteuid() == 0 ? find_account("nobody") : find_account(::geteuid()));
   std::uint32_t runs_ = 0;
@@ -160,40 +162,55 @@ class NextJobTest : public StarterTest {
   void SetUp() override {
     StarterTest::SetUp();
     const std::string missing = workstation_->abilities().get_string("MissingIsolation").value_or("");
-    SKIP_UNLESS(missing.find("namespaces: ") == std::string::npos && missing.find("a cgroup: ") == std::string::npos,
-                "jobs here lack " + missing);
+    const auto lacks = [&](const char* what) { return missing.find(what) != std::string::npos; };
+    SKIP_UNLESS(::geteuid() == 0 && !lacks("namespaces: ") && !lacks("a cgroup: "), "jobs here lack " + missing);
   }
 
   std::string output_of(const std::string& text) {
-    const pb::RunEnd end = run(script(text));
-    EXPECT_EQ(end.kind(), pb::RunEnd::EXITED) << text << end.reason();
-    EXPECT_EQ(end.exit_code(), 0) << text;
+    starter_->start(script(text));
+    const pb::Report last = await(pb::Report::kEnd);
+    EXPECT_EQ(last.end().kind(), pb::RunEnd::EXITED) << text << last.end().reason();
+    EXPECT_EQ(last.end().exit_code(), 0) << text;
+    usage_ = last.usage();
     return dir_.read("out");
   }
 
   // On a slow machine an init may be too old for another job, so this goes on until one was not.
-  void until_init_is_shared(const std::string& first, const std::function<void(const pb::RunEnd&)>& check_next) {
+  std::string output_under_the_same_init(const std::string& first, const std::string& next) {
+    std::string output;
     EXPECT_TRUE(eventually([&] {
       output_of(first);
-      const pb::RunEnd next = run(script("echo $$ >pid; echo /proc/[0-9]*"));
-      check_next(next);
-      return dir_.read("pid") != "2\n";
+      output = output_of("echo $$ >pid; " + next);
+      return parse_int(trim(dir_.read("pid"))).value_or(0) > 2;
     }));
+    return output;
   }
+
+  pb::Usage usage_;
 };
 
 TEST_F(NextJobTest, FindsNoProcessOfTheLast) {
-  until_init_is_shared("setsid sleep 300 & sleep 300 &",
-                       [&](const pb::RunEnd&) { EXPECT_EQ(dir_.read("out"), "/proc/1 /proc/" + dir_.read("pid")); });
+  const std::string seen = output_under_the_same_init("setsid sleep 300 & sleep 300 &", "echo /proc/[0-9]*");
+  EXPECT_EQ(seen, "/proc/1 /proc/" + dir_.read("pid"));
 }
 
 TEST_F(NextJobTest, IsNotChargedForTheLast) {
-  const std::string greedy = "perl -e '$text = q(x) x shift; 1 while (times)[0] < 0.3' 100000000";
-  ASSERT_GT(run(script(greedy)).usage().peak_memory_kib(), 90'000U);
-  until_init_is_shared(greedy, [](const pb::RunEnd& next) {
-    EXPECT_LT(next.usage().peak_memory_kib(), 50'000U);
-    EXPECT_LT(next.usage().user_cpu_seconds(), 0.3);
-  });
+  const std::string greedy = "perl -e '$text = q(x) x shift; 1 while (times)[0] < 0.2' 100000000";
+  output_of(greedy);
+  ASSERT_GT(usage_.peak_memory_kib(), 90'000U);
+  output_under_the_same_init(greedy, "true");
+  EXPECT_LT(usage_.peak_memory_kib(), 50'000U);
+  EXPECT_LT(usage_.user_cpu_seconds(), 0.15);
+}
+
+class NextIdleJobTest : public NextJobTest {
+ protected:
+  NextIdleJobTest() { has_idle_priority_ = true; }
+};
+
+TEST_F(NextIdleJobTest, IsAsLowlyAsTheFirst) {
+  const std::string seen = output_under_the_same_init("true", "ionice -c 2 -p $$; ionice -p $$; chrt -p $$");
+  EXPECT_THAT(seen, testing::AllOf(testing::StartsWith("idle\n"), HasSubstr("SCHED_IDLE")));
 }
 
 TEST_F(NextJobTest, FindsNoSharedObjectOfTheLast) {
@@ -212,21 +229,25 @@ TEST_F(NextJobTest, RunsWithItsOwnArgumentsAndEnvironment) {
   first.job.set(attr::kEnvironment, "SECRET=first");
   run(std::move(first));
   EXPECT_EQ(dir_.read("out"), "first\n");
-  EXPECT_EQ(output_of("echo ${SECRET-none}; ls /proc/$$/fd"), "none\n0\n1\n2\n");
+  EXPECT_EQ(output_of("echo ${SECRET-none}; ls /proc/$$/fd; true"), "none\n0\n1\n2\n");
 }
 
-TEST_F(NextJobTest, RunsThoughTheWaitingInitWasEnded) {
-  for (const int signal : {SIGKILL, SIGTERM}) {
-    const std::string cgroup = output_of("sed -n 's/^0:://p' /proc/self/cgroup");
-    for (const std::string& name : must(list_dir("/proc"))) {
-      const auto groups = read_file("/proc/" + name + "/cgroup");
-      if (!groups || groups->find("0::" + cgroup) == std::string::npos) continue;
-      ::kill(std::stoi(name), signal);
-      ASSERT_TRUE(eventually([&] {
-        const auto status = read_file("/proc/" + name + "/status");
-        return !status || status->find("(zombie)") != std::string::npos;
-      }));
-    }
+// This program's only children are inits.
+std::vector<pid_t> living_inits() {
+  std::vector<pid_t> inits;
+  for (const Process& process : process_tree(::getpid())) {
+    const auto status = read_file(fmt::format("/proc/{}/status", process.pid));
+    if (process.parent == ::getpid() && status && status->find("(zombie)") == std::string::npos)
+      inits.push_back(process.pid);
+  }
+  return inits;
+}
+
+TEST_F(NextJobTest, RunsThoughTheWaitingInitWasSignalled) {
+  for (const int signal : {SIGKILL, SIGTERM, SIGUSR2}) {
+    output_under_the_same_init("true", "true");
+    for (const pid_t init : living_inits()) ::kill(init, signal);
+    ASSERT_TRUE(eventually([] { return living_inits().empty(); })) << signal;
     EXPECT_EQ(output_of("echo $$"), "2\n");
   }
 }

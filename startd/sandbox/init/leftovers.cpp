@@ -44,7 +44,7 @@ bool lacks_message_queues() {
   return count == 2;  // Its dots.
 }
 
-// A job that runs as init's own user can signal it.
+// One that is pending would be taken as meant for the next job.
 bool lacks_signals() {
   Signals pending = 0;
   return system_call(SYS_rt_sigpending, &pending, sizeof pending) == 0 && (pending & ~signal_bit(SIGCHLD)) == 0;

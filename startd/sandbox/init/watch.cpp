@@ -114,7 +114,8 @@ bool await_another_job() {
   siginfo_t info{};
   long number = -EINTR;
   while (number == -EINTR) number = await_signal(signal_bit(kEndJob) | signal_bit(kAnotherJob), &info);
-  return number == kAnotherJob && is_from_outside(info);
+  // A stray signal from `pkill` is not queued, and must not run the last job again.
+  return number == kAnotherJob && info.si_code == SI_QUEUE && is_from_outside(info);
 }
 
 }  // namespace
