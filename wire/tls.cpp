@@ -42,6 +42,9 @@ class TlsStream : public Stream {
   Result<Wait> handshake() final {
     TRY_ASSIGN(const Progress progress, outcome(SSL_do_handshake(tls()), 0));
     if (progress.wait == Wait::none) {
+      // One read for a record, and not two: links poll only once a read gives nothing. Not sooner, since a link that is
+      // writing may finish the handshake, and would then wait on the socket for what was already taken from it.
+      SSL_set_read_ahead(tls(), 1);
       TRY_ASSIGN(peer_, identify());
     }
     return progress.wait;
@@ -307,7 +310,6 @@ TlsContext new_tls_context() {
   SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   // Hosts' clocks need not agree, so dates are for Membership to judge.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls), X509_V_FLAG_NO_CHECK_TIME);
-  SSL_CTX_set_read_ahead(tls, 1);  // One read for a record, and not two. Links poll only once a read gives nothing.
   SSL_CTX_set_num_tickets(tls, 0);
   SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
   // Frames carry their lengths, so a cut stream can't pass for a whole one.

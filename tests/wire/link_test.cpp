@@ -11,6 +11,7 @@
 #include "tests/support/testing.h"
 #include "wire/blocking_link.h"
 #include "wire/common.pb.h"
+#include "wire/connection.h"
 #include "wire/shadow_link.h"
 #include "wire/uplink.h"
 
@@ -131,6 +132,17 @@ TEST(Link, OnlyTheClaimsKeyOpensAShadowsLink) {
   EXPECT_FALSE(exchange([&](Fd fd) { return host_server_stream(std::move(fd), host); },
                         [&](Fd fd) { return claim_client_stream(std::move(fd), job::ClaimId{7}, key); })
                    .client);
+}
+
+TEST(Link, WhatFollowsAHandshakeThatAWriteFinishedStillWakesTheReader) {
+  const Authority pool;
+  auto ends = must(local_stream_pair());
+  Connection server(host_server_stream(std::move(ends.first), pool.issue("boss", Role::manager)));
+  Connection client(host_client_stream(std::move(ends.second), pool.issue("desk", Role::workstation), Role::manager));
+  for (Connection* side : {&client, &server, &client, &server}) ASSERT_OK(side->flush());
+  ASSERT_EQ(client.queued() + server.queued(), 0U) << "both have sent their greetings";
+  pollfd greeting{server.fd(), POLLIN, 0};
+  EXPECT_EQ(::poll(&greeting, 1, 0), 1);
 }
 
 TEST(Link, ANewerPeerThatStillSpeaksOurVersionIsServed) {
