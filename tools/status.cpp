@@ -190,21 +190,20 @@ Result<std::vector<ClassAd>> ads_to_invalidate(wire::CollectorClient& collector,
 
 Status publish(wire::CollectorClient& collector, pb::AdType type, pb::AdChange::Kind kind,
                const std::vector<ClassAd>& ads) {
-  constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
-  pb::AdChanges batch;
-  std::size_t bytes = 0;
-  for (const ClassAd& ad : ads) {
-    pb::AdChange& change = *batch.add_changes();
-    change.set_type(type);
-    change.set_kind(kind);
-    change.set_name(text_of(ad, attr::kName));
-    if (kind != pb::AdChange::REMOVE) change.set_attributes(classad::encode(ad));
-    bytes += change.name().size() + change.attributes().size();
-    if (bytes < kBatchBytes && &ad != &ads.back()) continue;
-    TRY(collector.publish(std::exchange(batch, {})));
-    bytes = 0;
-  }
-  return {};
+  constexpr std::size_t kBatchBytes = std::size_t{128} << 10;  // It fits in a socket's buffer.
+  auto ad = ads.begin();
+  return collector.publish([&] {
+    pb::AdChanges batch;
+    for (std::size_t bytes = 0; bytes < kBatchBytes && ad != ads.end(); ++ad) {
+      pb::AdChange& change = *batch.add_changes();
+      change.set_type(type);
+      change.set_kind(kind);
+      change.set_name(text_of(*ad, attr::kName));
+      if (kind != pb::AdChange::REMOVE) change.set_attributes(classad::encode(*ad));
+      bytes += change.name().size() + change.attributes().size();
+    }
+    return batch;
+  });
 }
 
 Result<int> run_advertise(const Arguments& arguments) {

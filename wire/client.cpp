@@ -169,12 +169,18 @@ Status CollectorClient::query(const pb::AdQuery& query, const AdSink& sink) {
   return {};
 }
 
-Status CollectorClient::publish(pb::AdChanges changes) {
+Status CollectorClient::publish(const std::function<pb::AdChanges()>& next_batch) {
   pb::ToCollector request;
-  changes.set_synchronised(true);
-  *request.mutable_publish() = std::move(changes);
-  pb::FromCollector reply;
-  return link_->call(request, reply);
+  pb::AdChanges& batch = *request.mutable_publish();
+  batch = next_batch();
+  while (!batch.changes().empty()) {
+    batch.set_synchronised(true);
+    TRY(link_->send(make_frame(request)));
+    batch = next_batch();
+    pb::FromCollector reply;
+    TRY(link_->receive(reply));
+  }
+  return {};
 }
 
 Status CollectorClient::reschedule() {

@@ -65,7 +65,8 @@ class CollectorClient {
   ~CollectorClient();
 
   Status query(const pb::AdQuery& query, const AdSink& sink);
-  Status publish(pb::AdChanges changes);
+  // Until a batch is empty or refused. The next is made while the collector takes the last.
+  Status publish(const std::function<pb::AdChanges()>& next_batch);
   Status reschedule();
 
  private:

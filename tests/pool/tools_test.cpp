@@ -110,5 +110,20 @@ TEST(Tools, AdvertiseAndListMachines) {
   EXPECT_EQ(pool.output({"condor_status", "-generic", "-af", "Name"}), "b10");
 }
 
+TEST(Tools, AdvertiseMoreThanOneBatchAndTellOfTheLastOnesRefusal) {
+  const Pool pool({.workstations = 1});
+  std::string ads;
+  for (int number = 0; number < 100; ++number) {
+    ads += fmt::format("Name = \"b{}\"\nPadding = \"{}\"\n\n", number, std::string(10'000, 'x'));
+  }
+  pool.write("ads", ads);
+  pool.write("clash", ads + "Name = \"ws1\"\n");
+  expect_steps(pool, {
+                         {{"condor_advertise", "-multiple", "UPDATE_AD_GENERIC", "ads"}, 0, "Sent 100 of 100 ads"},
+                         {{"condor_advertise", "-multiple", "UPDATE_MASTER_AD", "clash"}, 1, "a running daemon"},
+                     });
+  EXPECT_EQ(pool.output({"condor_status", "-generic", "-format", "%.1s", "Name"}), std::string(100, 'b'));
+}
+
 }  // namespace
 }  // namespace gleaner::test
