@@ -23,7 +23,7 @@ Result<std::unique_ptr<BlockingLink>> BlockingLink::to_local(const std::string& 
   auto link = std::make_unique<BlockingLink>(local_stream(std::move(*socket)), patience);
   link->daemon_ = daemon;
   // The greeting goes now: the daemon drops a silent caller, and ours may be waiting for its own input.
-  if (const Status greeted = link->connection_.flush(); !greeted) return link->explain(greeted.error());
+  TRY(link->flush());
   return link;
 }
 
@@ -34,7 +34,7 @@ Status BlockingLink::send(const Frame& frame) {
   }
   connection_.queue(frame);
   for (;;) {
-    if (const Status flushed = connection_.flush(); !flushed) return explain(flushed.error());
+    TRY(flush());
     if (connection_.queued() == 0) return {};
     // Keep reading, or both sides could wait for the other to make room.
     const Result<bool> filled = connection_.fill();
@@ -50,7 +50,7 @@ Result<Frame> BlockingLink::receive() {
     const Result<bool> filled = connection_.fill();
     if (!filled) return explain(filled.error());
     if (*filled) continue;
-    if (const Status flushed = connection_.flush(); !flushed) return explain(flushed.error());
+    TRY(flush());
     TRY(wait());
   }
 }
@@ -63,6 +63,15 @@ Status BlockingLink::receive(Message& reply) {
 Status BlockingLink::call(const Message& request, Message& reply) {
   TRY(send(make_frame(request)));
   return receive(reply);
+}
+
+Status BlockingLink::flush() {
+  const Status flushed = connection_.flush();
+  if (flushed) return {};
+  // A peer that has left may have said why, in a TLS alert that only a read finds.
+  Result<bool> filled = flushed.error().code == ECONNRESET;
+  while (filled && *filled) filled = connection_.fill();
+  return explain(filled ? flushed.error() : filled.error());
 }
 
 Status BlockingLink::wait() {

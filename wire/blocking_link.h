@@ -21,6 +21,7 @@ class BlockingLink {
   Status call(const Message& request, Message& reply);
 
  private:
+  Status flush();
   Status wait();
   Diagnostic explain(const Diagnostic& problem) const;
 

@@ -12,6 +12,8 @@
 #include "wire/blocking_link.h"
 #include "wire/common.pb.h"
 #include "wire/connection.h"
+#include "wire/enrol.pb.h"
+#include "wire/membership.h"
 #include "wire/shadow_link.h"
 #include "wire/uplink.h"
 
@@ -115,6 +117,23 @@ TEST(Link, HostsAreKnownByCertificatesOfTheirOwnPool) {
   const Exchange stranger = attempt(Authority().issue("ws", Role::workstation), Role::manager, "");
   EXPECT_THAT(stranger.client.error().cause, HasSubstr("certificate is refused"));
   EXPECT_EQ(stranger.server.peer.host, "");
+}
+
+TEST(Link, ARevokedHostIsToldSoEvenIfThePeerLeavesBeforeItsFirstWrite) {
+  const Authority pool;
+  const Credentials manager = pool.issue("boss", Role::manager), desk = pool.issue("desk", Role::workstation);
+  pb::Revocations revocations;
+  revocations.add_entries()->set_key(desk.self().key);
+  manager.membership().set_revocations(revocations);
+  auto ends = must(local_stream_pair());
+  StreamPtr server = host_server_stream(std::move(ends.first), manager);
+  StreamPtr client = host_client_stream(std::move(ends.second), desk, Role::manager);
+  for (Stream* side : {client.get(), server.get(), client.get()}) ASSERT_OK(side->handshake());
+  ASSERT_FALSE(server->handshake());
+  server.reset();
+  const Status sent = BlockingLink(std::move(client), 60s).send(make_frame(text("hi")));
+  ASSERT_FALSE(sent);
+  EXPECT_EQ(sent.error().code, EKEYREVOKED) << sent.error().cause;
 }
 
 TEST(Link, OnlyTheClaimsKeyOpensAShadowsLink) {
