@@ -451,13 +451,18 @@ TEST_F(Schedd, ALongListingComesInBatches) {
   query.mutable_selection()->set_constraint("ProcId % 2 == 0");
   query.add_projection("ProcId");
   Listing listing = must(Listing::of(query));
-  context().turn_is_over = [seen = 0]() mutable { return ++seen == 4000; };
-  const pb::JobBatch first = listing.next(queue(), kAlice, context().settings);
-  const pb::JobBatch second = listing.next(queue(), kAlice, context().settings);
-  EXPECT_FALSE(first.last());
-  EXPECT_EQ(first.ads_size() + second.ads_size(), 2500);
-  EXPECT_EQ(second.selected().idle(), 2500);
-  EXPECT_EQ(second.everyone().idle(), 5000);
+  context().turn_is_over = [seen = 0]() mutable { return ++seen == 400; };
+  pb::JobBatch batch = listing.next(queue(), kAlice, context().settings);
+  int listed = batch.ads_size();
+  EXPECT_EQ(listed, 200) << "the turn is over";
+  while (!batch.last()) {
+    batch = listing.next(queue(), kAlice, context().settings);
+    EXPECT_LT(batch.ads_size(), 2300) << "a batch has a limit of its own";
+    listed += batch.ads_size();
+  }
+  EXPECT_EQ(listed, 2500);
+  EXPECT_EQ(batch.selected().idle(), 2500);
+  EXPECT_EQ(batch.everyone().idle(), 5000);
 }
 
 TEST_F(Schedd, LongWorkGoesOnInLaterTurns) {
