@@ -27,11 +27,11 @@ install(CODE "
   endif()" COMPONENT criu)
 
 # One package serves Debian 12 and 13 if the libraries whose sonames differ there are linked in, as they are into
-# `gleaner`: see tools/CMakeLists.txt.
+# `gleaner`: see tools/CMakeLists.txt. scripts/test checks it.
 find_library(FUSE3_ARCHIVE libfuse3.a)
 if(MOLD AND FUSE3_ARCHIVE AND NOT GLEANER_SANITIZE)
   add_library(gleaner_fmt OBJECT tools/linked_in/fmt.cpp)
-  foreach(program gleanerd gleaner-web gleaner-simulator gleaner-agent gleaner-torque classad_eval)
+  foreach(program gleanerd gleaner-web gleaner-simulator gleaner-agent gleaner-rsh gleaner-torque classad_eval)
     target_link_libraries(${program} PRIVATE gleaner_fmt)
   endforeach()
   target_link_libraries(gleanerd PRIVATE ${FUSE3_ARCHIVE})

@@ -2,6 +2,11 @@
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
+#if FMT_VERSION < \
+    100000  // Debian 12's, whose package must do without the shared library. Dates are formatted with this.
+template std::locale fmt::detail::locale_ref::get<std::locale>() const;
+#endif
+
 namespace gleaner::tools {
 
 // Taking a function's address makes the compiler emit it, and the rest of the program then links to that copy.
