@@ -2,8 +2,8 @@
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
-#if FMT_VERSION < \
-    100000  // Debian 12's, whose package must do without the shared library. Dates are formatted with this.
+// Formatting a date needs this. Only Debian 12's package has to do without the shared library.
+#if FMT_VERSION < 100000
 template std::locale fmt::detail::locale_ref::get<std::locale>() const;
 #endif
 
