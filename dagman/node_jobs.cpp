@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/files.h"
 #include "base/process.h"
@@ -187,7 +188,7 @@ std::string JobMaker::parent_names(NodeId id) const {
     if (i > 0 && dag_.is_node(found[i])) continue;
     const std::span<const Vertex> parents = dag_.graph.parents(found[i]);
     if (found.size() + parents.size() > kMostParentBytes / 2) return "";
-    found.insert(found.end(), parents.begin(), parents.end());
+    std::ranges::copy(parents, std::back_inserter(found));  // g++ 14 wrongly warns of an overflow in insert().
   }
   const std::set<Vertex> distinct(found.begin() + 1, found.end());
   std::string names;
