@@ -84,7 +84,9 @@ Status FileSystem::restore(const pb::FilesSnapshot::OpenFile& file, const Reply&
                         .code = kFileConflictCode};
     }
   }
-  restored_looks_[now.id()] = {.inode_number = file.inode_number(), .mode = then.mode(), .path = file.path()};
+  Looks& looks = restored_looks_[now.id()];
+  looks = {.inode_number = file.inode_number(), .mode = then.mode(), .paths = {file.path()}};
+  looks.paths.insert(looks.paths.end(), file.other_paths().begin(), file.other_paths().end());
   restored_inode_numbers_.insert(file.inode_number());
   return {};
 }
@@ -93,6 +95,17 @@ std::vector<std::string> FileSystem::mappable_paths() const {
   std::vector<std::string> paths;
   for (const auto& [id, node] : nodes_.all()) {
     if (auto path = node.mappable_opens > 0 ? nodes_.path(node) : std::nullopt) paths.push_back(std::move(*path));
+  }
+  return paths;
+}
+
+std::set<std::string> FileSystem::known_paths(const Node& node) const {
+  std::set<std::string> paths;
+  if (const auto looks = restored_looks_.find(node.info.id()); looks != restored_looks_.end()) {
+    paths.insert(looks->second.paths.begin(), looks->second.paths.end());
+  }
+  for (const Node::Name& name : node.names) {
+    if (auto path = nodes_.path(name)) paths.insert(std::move(*path));
   }
   return paths;
 }
@@ -116,6 +129,9 @@ Result<FileSnapshot> FileSystem::snapshot() {
     }
     pb::FilesSnapshot::OpenFile& file = *snapshot.add_open_files();
     file.set_path(*path);
+    for (const std::string& other : known_paths(node)) {
+      if (other != *path && node.info.links() > 1) file.add_other_paths(other);
+    }
     *file.mutable_info() = node.info;
     file.mutable_info()->set_mode(entry->status.st_mode);
     file.set_inode_number(entry->status.st_ino);

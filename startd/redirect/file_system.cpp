@@ -262,24 +262,26 @@ Result<FileSystem::Entry> FileSystem::link(NodeId id, const Node::Name& name) {
   return entry_of(nodes_.bind(name, reply.info()));
 }
 
-// A restore opens some files under passing names, and they must not seem deleted when those go.
-void FileSystem::recall_name(const Node& node) {
+// A restored file is opened under one name, which may be a passing one. It must not seem deleted when that goes.
+void FileSystem::recall_names(const Node& node) {
   const auto looks = restored_looks_.find(node.info.id());
   if (looks == restored_looks_.end()) return;
-  std::vector<NodeId> way{NodeId::root};
-  for (const std::string& part : split(std::exchange(looks->second.path, ""), "/")) {
-    const auto entry = look_up({way.back(), part});
-    if (!entry || entry->node == NodeId::none) break;
-    way.push_back(entry->node);
+  for (const std::string& path : std::exchange(looks->second.paths, {})) {
+    std::vector<NodeId> way{NodeId::root};
+    for (const std::string& part : split(path, "/")) {
+      const auto entry = look_up({way.back(), part});
+      if (!entry || entry->node == NodeId::none) break;
+      way.push_back(entry->node);
+    }
+    for (const NodeId id : way) forget(id, 1);
   }
-  for (const NodeId id : way) forget(id, 1);
 }
 
 // An open file that is about to lose its last name moves to this machine, and CRIU then saves it with the job.
 Result<Fd> FileSystem::rescue(const Node::Name& name) {
   Node* node = nodes_.child(name.first, name.second);
   if (node != nullptr) unpin_writable(*node);
-  if (node != nullptr && node->info.links() > 1) recall_name(*node);
+  if (node != nullptr && node->info.links() > 1) recall_names(*node);
   if (node == nullptr || node->opens == 0 || node->names.size() > 1 || node->info.access() != Info::WRITABLE)
     return Fd();
   if (local_files_ >= kMaxLocalFiles) return failure(EBUSY);

@@ -80,7 +80,7 @@ class FileSystem {
   struct Looks {
     std::uint64_t inode_number = 0;
     std::optional<mode_t> mode;
-    std::string path;
+    std::vector<std::string> paths;  // Until they are recalled.
   };
 
   Result<Node*> node_of(NodeId id);
@@ -95,7 +95,8 @@ class FileSystem {
   void drop_local(Node& node);
   Entry stand_in(const Node::Name& name, const std::string& path, const std::string& target = {});
   Result<Fd> fetch(const Node& node, bool& local_failure);
-  void recall_name(const Node& node);
+  void recall_names(const Node& node);
+  std::set<std::string> known_paths(const Node& node) const;
   Result<Fd> rescue(const Node::Name& name);
   std::string other_name(const Node::Name& name);
   void note_removal(const Node::Name& name, Fd content);

@@ -146,6 +146,26 @@ TEST(RedirectedRoot, ALibraryInUseOutlivesItsUpgrade) {
   }
 }
 
+TEST(RedirectedRoot, AnOpenFileKeepsItsOtherNameAcrossMoves) {
+  SKIP_WITHOUT_FUSE();
+  SubmitHost host;
+  Mounted mounted(host);
+  ASSERT_OK(mounted.start());
+  Fd file = must(open_file(mounted.work("draft"), O_RDWR | O_CREAT, 0644));
+  ASSERT_EQ(::link(mounted.work("draft").c_str(), mounted.work("final").c_str()), 0);
+  for (int move = 0; move < 2; ++move) {
+    const auto snapshot = must(mounted.snapshot());
+    file.reset();
+    ASSERT_OK(mounted.start(snapshot));
+    file = must(open_file(mounted.work("draft"), O_RDWR));
+  }
+  ASSERT_EQ(::unlink(mounted.work("draft").c_str()), 0);
+  ASSERT_OK(write_all(file.get(), "result"));
+  file.reset();
+  ASSERT_OK(mounted.finish());
+  EXPECT_EQ(host.dir.read("work/final"), "result");
+}
+
 TEST(RedirectedRoot, AWarmCacheSavesTheReads) {
   SKIP_WITHOUT_FUSE();
   SubmitHost host;
