@@ -129,8 +129,10 @@ Result<FileSnapshot> FileSystem::snapshot() {
     }
     pb::FilesSnapshot::OpenFile& file = *snapshot.add_open_files();
     file.set_path(*path);
-    for (const std::string& other : known_paths(node)) {
-      if (other != *path && node.info.links() > 1) file.add_other_paths(other);
+    if (node.info.links() > 1) {
+      for (const std::string& other : known_paths(node)) {
+        if (other != *path) file.add_other_paths(other);
+      }
     }
     *file.mutable_info() = node.info;
     file.mutable_info()->set_mode(entry->status.st_mode);
