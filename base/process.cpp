@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -68,6 +69,19 @@ bool become(const Account& account, bool keep_root_capabilities) {
   return ::syscall(SYS_capset, &header, none.data()) == 0;
 }
 
+void try_to_take_own_tmp(const std::vector<std::string>& shown) {
+  if (::unshare(CLONE_NEWNS) != 0 || ::mount("", "/", "", MS_REC | MS_SLAVE, "") != 0) return;
+  const Fd machines(::open("/tmp", O_PATH | O_CLOEXEC));
+  if (::mount("tmp", "/tmp", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") != 0) return;
+  const Fd own(::open("/tmp", O_PATH | O_CLOEXEC));
+  const auto show = [&](const std::string& name) {
+    const Fd tree(::open_tree(machines.get(), name.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
+    return tree && ::mkdirat(own.get(), name.c_str(), 0755) == 0 &&
+           ::move_mount(tree.get(), "", own.get(), name.c_str(), MOVE_MOUNT_F_EMPTY_PATH) == 0;
+  };
+  if (!std::ranges::all_of(shown, show)) ::umount2("/tmp", MNT_DETACH);
+}
+
 // Returns only on failure, with the step that failed.
 const char* become_program(Launch& launch) {
   const Command& command = launch.command;
@@ -79,6 +93,7 @@ const char* become_program(Launch& launch) {
   if (command.cgroup >= 0 && ::write(::openat(command.cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC), "0", 1) < 0) {
     return "join the cgroup of";
   }
+  if (command.own_tmp) try_to_take_own_tmp(*command.own_tmp);
 
   // Move the sources out of the way first: one may sit on another's target.
   for (auto& [target, source] : launch.fds) {

@@ -51,6 +51,9 @@ struct Command {
   std::optional<Account> account;
   bool keep_root_capabilities = false;
   bool new_session = false;
+  // Give it a /tmp that goes when it does, and that shows only these folders of the machine's, by their names there.
+  // Where that can't be done, as without root, it keeps the machine's.
+  std::optional<std::vector<std::string>> own_tmp;
   int cgroup = -1;  // Cgroup::fd() of the one that the child joins before it runs.
   // Sent to the child when the thread that spawned it ends.
   int parent_death_signal = 0;

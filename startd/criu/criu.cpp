@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <set>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -57,6 +58,20 @@ constexpr std::array<KnownCause, 10> kKnownCauses{{
     {"No space left on device", "this workstation's disk is full", ""},
 }};
 
+// CRIU makes folders in /tmp, and leaves them if it is killed. So it gets its own, in which `needed` must still be
+// found.
+std::vector<std::string> folders_of_tmp(std::initializer_list<std::string> needed) {
+  std::set<std::string> names;
+  const auto add = [&](const std::string& path, const std::string& tmp) {
+    if (path != tmp && is_within(path, tmp)) names.insert(split(path.substr(tmp.size()), "/").front());
+  };
+  for (const std::string& path : needed) {
+    add(normal_path(path), "/tmp");
+    add(real_path(path), real_path("/tmp"));
+  }
+  return {names.begin(), names.end()};
+}
+
 // Names one build of the program on one boot of this machine.
 Result<std::string> identity_of(const std::string& program, std::string_view boot) {
   struct stat info{};
@@ -69,8 +84,10 @@ Status check(const std::string& program, int passes) {
   TRY_ASSIGN(const std::string identity, identity_of(program, trim(boot)));
   TRY_ASSIGN(std::string passed, read_at(passes, std::size_t{1} << 20, 0));
   if (passed.find(identity) != std::string::npos) return {};
-  TRY_ASSIGN(const Captured checked,
-             capture({.argv = {program, "check", "--no-default-config"}, .environment = {{kSystemPath}}}, 60s));
+  const Command command{.argv = {program, "check", "--no-default-config"},
+                        .environment = {{kSystemPath}},
+                        .own_tmp = folders_of_tmp({program, program_dir()})};
+  TRY_ASSIGN(const Captured checked, capture(command, 60s));
   if (!checked.exit.success()) {
     return Diagnostic{.cause = fmt::format("`{} check` fails: {}", program, explain_criu_log(checked.err).cause)};
   }
@@ -189,6 +206,7 @@ Command Criu::command(const char* action, const CriuJob& job) const {
           .environment = {{kSystemPath}},
           .dir = "/",
           .new_session = true,
+          .own_tmp = folders_of_tmp({program_, program_dir(), job.logs}),
           .parent_death_signal = SIGKILL};
 }
 

@@ -22,7 +22,7 @@ struct ExternalMount {
 // What a dump and a restore both need.
 struct CriuJob {
   std::string images;  // A folder inside one that is root's alone.
-  std::string logs;    // Another, for CRIU's own files.
+  std::string logs;    // Another, for CRIU's own files. The job's root and mounts lie beside it.
   std::vector<ExternalMount> mounts;
   uid_t inner_id = 0;  // The job's uid and gid, as it sees them.
   const Cgroup* cgroup = nullptr;

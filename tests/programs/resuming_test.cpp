@@ -162,5 +162,35 @@ TEST_F(FailedRestores, AJobThatFailsEverywhereIsHeldAndKeepsItsCheckpoint) {
   expect_waiter_to_finish();
 }
 
+// This CRIU is killed halfway through its first restore, and the file `made` lists its folders in /tmp at that time.
+struct KilledCriu {
+  TempDir dir;
+  std::string killer = dir.write("killer",
+                                 fmt::format(R"sh(#!/bin/sh
+[ $CRTOOLS_SCRIPT_ACTION = post-setup-namespaces ] && [ ! -e {0} ] || exit 0
+ls -d /tmp/.criu.* >{0}
+kill -KILL $PPID
+)sh",
+                                             dir / "made"),
+                                 0755);
+  std::string criu =
+      dir.write("criu", fmt::format("#!/bin/sh\nexec '{}' \"$@\" --action-script {}\n", real_criu(), killer), 0755);
+};
+
+class KilledRestores : protected KilledCriu, public Waiter {
+ protected:
+  KilledRestores() : Waiter(2, "CRIU = " + criu) {}
+};
+
+TEST_F(KilledRestores, OneLeavesNothingInTheOwnersTmp) {
+  ASSERT_NO_FATAL_FAILURE(start_waiter());
+  pool_.output({"condor_vacate_job", "1.0"});
+  ASSERT_TRUE(pool_.logs("log", EventCode::execute, 2));
+  EXPECT_THAT(pool_.read("log"), HasSubstr("cannot restore the job's checkpoint"));
+  EXPECT_THAT(dir.read("made"), HasSubstr("/tmp/.criu.mntns."));
+  for (const std::string& folder : split(dir.read("made"))) EXPECT_FALSE(path_exists(folder)) << folder;
+  expect_waiter_to_finish();
+}
+
 }  // namespace
 }  // namespace gleaner::test
