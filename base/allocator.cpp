@@ -24,7 +24,10 @@ void return_freed_buffers() {
   void* volatile block = std::malloc(kTrimmingBytes);
   std::free(block);
   ::mallopt(M_TRIM_THRESHOLD, kKeptFreeBytes);
+  // AddressSanitizer leaves glibc's heap unused, and two threads that trimmed it would race to set it up.
+#ifndef __SANITIZE_ADDRESS__
   ::malloc_trim(0);
+#endif
 }
 
 }  // namespace gleaner
